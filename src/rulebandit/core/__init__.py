@@ -1,0 +1,1 @@
+"""The contracts, random numbers, compilation, saving and errors."""

@@ -1,0 +1,1 @@
+"""Simulate, compare and tune learners, and reproduce the papers."""

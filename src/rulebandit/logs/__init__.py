@@ -1,0 +1,1 @@
+"""Read, check and estimate from logs of past decisions."""

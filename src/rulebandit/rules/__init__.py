@@ -1,0 +1,1 @@
+"""Conditions, policies and their exports."""

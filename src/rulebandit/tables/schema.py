@@ -1,0 +1,169 @@
+"""The columns and categories that a learner has met, and contexts coded against them.
+
+A coded context is an array of floats with one slot per column, coded as in `table.Column`.
+Slots and category codes never change once given. Text that has no code is `OTHER`.
+"""
+
+import math
+import struct
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from operator import call, itemgetter, pos
+from typing import Any
+
+import numpy as np
+
+from rulebandit.core.arrays import Floats
+from rulebandit.core.errors import InputError
+from rulebandit.core.saving import storable
+from rulebandit.tables.table import Column, Kind, Table, as_context, classify
+
+MAX_COLUMNS = 10_000
+MAX_LEVELS = 10_000  # per column, so that an id column cannot fill memory
+MAX_LEVEL_LENGTH = 1_000
+OTHER = -1.0
+
+
+@storable
+@dataclass
+class Field:
+    """One column: its name, its kind and, for text, the code of each category."""
+
+    name: str
+    kind: Kind
+    codes: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def levels(self) -> list[str]:
+        return list(self.codes)
+
+    def code(self, text: str, admit: bool) -> float:
+        if admit and len(self.codes) < MAX_LEVELS and len(text) <= MAX_LEVEL_LENGTH:
+            return self.codes.setdefault(text, float(len(self.codes)))
+        return self.codes.get(text, OTHER)
+
+    def check(self, kind: Kind, codes: Any) -> None:
+        """Refuse cells of another kind. Booleans and the numbers 0 and 1 stand for each other."""
+        if kind == self.kind or (self.kind, kind) == ("number", "boolean"):
+            return
+        if (self.kind, kind) != ("boolean", "number") or np.any(
+            np.abs(codes - 0.5) != 0.5, where=codes == codes
+        ):
+            raise InputError(
+                f"column {self.name!r} changed type from {self.kind} to {kind}; "
+                "keep one type per column"
+            )
+
+
+Widen = Callable[[list[Field]], None]
+
+
+@storable
+class Schema:
+    """Grows as contexts arrive. Coding with `widen=None` changes nothing; otherwise new columns
+    and categories are admitted, unless `widen`, shown all the fields-to-be, refuses them."""
+
+    def __init__(self, fields: list[Field] | None = None) -> None:
+        self._adopt(fields or [])
+
+    def encode(self, context: Any, widen: Widen | None = None) -> Floats:
+        """Code one context. The array is reused by the next call."""
+        try:
+            # The usual context holds nothing new, and is coded by look-ups alone.
+            if type(context) is dict and len(context) == len(self.fields):
+                self._pack(self._row, 0, *map(call, self._lookups, self._cells(context)))
+                return self._row
+        except (KeyError, TypeError, struct.error):
+            pass
+        return self._encode_cells(as_context(context), widen)
+
+    def encode_table(self, table: Table, widen: Widen | None = None) -> Floats:
+        """Code a table, as `encode` would row after row."""
+        present = {n: c for n, c in table.columns.items() if not np.isnan(c.codes).all()}
+        first_row = {
+            n: int(np.isnan(c.codes).argmin()) for n, c in present.items() if n not in self.slots
+        }
+        self._admit({n: (c.kind, c.codes) for n, c in present.items()}, first_row, widen)
+        rows = np.full((len(table), len(self.fields)), np.nan)
+        coded = {
+            self.slots[name]: self._recode(self.fields[self.slots[name]], column, widen is not None)
+            for name, column in present.items()
+            if name in self.slots
+        }
+        for start in range(0, len(table), 4096):  # blocks keep the transposition in the cache
+            for slot, codes in coded.items():
+                rows[start : start + 4096, slot] = codes[start : start + 4096]
+        return rows
+
+    def table(self, rows: Floats) -> Table:
+        """Coded rows as a table again. `OTHER` becomes a category that no context can hold."""
+        columns = {}
+        for known, codes in zip(self.fields, rows.T, strict=True):
+            levels = [*known.codes, ""] if known.kind == "text" else []
+            codes = np.where(codes == OTHER, len(known.codes), codes) if levels else codes
+            columns[known.name] = Column(known.kind, codes, levels)
+        return Table(columns, len(rows))
+
+    def _encode_cells(self, context: Mapping[str, Any], widen: Widen | None) -> Floats:
+        classified = ((name, classify(name, value)) for name, value in context.items())
+        cells = {name: cell for name, cell in classified if cell[0] != "blank"}
+        self._admit(cells, {name: 0 for name in cells if name not in self.slots}, widen)
+        codes = [math.nan] * len(self.fields)
+        for name, (kind, code) in cells.items():
+            if (slot := self.slots.get(name)) is not None:
+                codes[slot] = (
+                    self.fields[slot].code(code, widen is not None) if kind == "text" else code
+                )
+        self._pack(self._row, 0, *codes)
+        return self._row
+
+    def _admit(
+        self, cells: Mapping[str, tuple[Kind, Any]], new: Mapping[str, int], widen: Widen | None
+    ) -> None:
+        for name, (kind, codes) in cells.items():
+            if name not in new:
+                self.fields[self.slots[name]].check(kind, codes)
+        if new and widen:
+            if len(self.fields) + len(new) > MAX_COLUMNS:
+                raise InputError(f"contexts may have at most {MAX_COLUMNS:,} columns in all")
+            # By first row and then name, so that the order of a table's columns does not matter.
+            names = sorted(new, key=lambda name: (new[name], len(name), name))
+            fields = self.fields + [Field(name, cells[name][0]) for name in names]
+            widen(fields)
+            self._adopt(fields)
+
+    @staticmethod
+    def _recode(known: Field, column: Column, admit: bool) -> Floats:
+        if column.kind != "text":
+            return column.codes
+        missing = len(column.levels)
+        cells = np.fmin(column.codes, missing).astype(np.intp)
+        codes = np.array([*(known.code(text, False) for text in column.levels), np.nan])
+        if admit and (codes == OTHER).any():
+            for level in dict.fromkeys(cells[codes[cells] == OTHER].tolist()):
+                codes[level] = known.code(column.levels[level], True)
+        return codes[cells]
+
+    def _adopt(self, fields: list[Field]) -> None:
+        self.fields = fields
+        self.slots = {known.name: slot for slot, known in enumerate(fields)}
+        self._row = np.empty(len(fields))
+        self._pack = struct.Struct(f"{len(fields)}d").pack_into
+        self._lookups = [_lookup(known) for known in fields]
+        # A repeated name makes itemgetter return a tuple even for one column; `map` drops it.
+        self._cells: Any = itemgetter(*self.slots, *[*self.slots][:1]) if fields else tuple
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"fields": self.fields}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self._adopt(saved["fields"])
+
+
+def _lookup(known: Field) -> Callable[[Any], float]:
+    """Gives the code of a value of the field's own kind that needs no thought, or else raises."""
+    if known.kind == "number":
+        return pos
+    if known.kind == "boolean":
+        return {False: 0.0, True: 1.0, None: math.nan}.__getitem__
+    return known.codes.__getitem__

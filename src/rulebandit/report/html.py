@@ -1,0 +1,26 @@
+"""Self-contained HTML pages. Every value is escaped, so users' text stays text."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rulebandit import __version__
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill in one of `templates/`. A page extends base.html and imports macros from parts.html."""
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("rulebandit.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["version"] = __version__
+    return environment

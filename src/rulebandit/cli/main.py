@@ -1,28 +1,51 @@
 """The `rulebandit` command. Each command imports its heavy libraries only when it runs."""
 
 import sys
+from typing import Annotated, NoReturn
 
 import typer
 
+from rulebandit import __version__
 from rulebandit.core.errors import InputError
+
+_COMPILING = "compiling for this computer; later runs will start sooner"
 
 app = typer.Typer(
     help="Learn which action to take in which situation from reward alone, as short rules.",
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
 
 
-@app.callback()
-def options() -> None:
-    pass
+@app.callback(invoke_without_command=True)
+def before_command(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version:
+        print(f"rulebandit {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+    elif "--help" not in sys.argv:  # this runs before a command's own --help, which must be quick
+        from rulebandit.core.jit import on_first_compile
+
+        on_first_compile(lambda: print(_COMPILING, file=sys.stderr))
 
 
 def main() -> None:
     """Run the command; a user's mistake ends in one line and exit status 2."""
     try:
-        app()
-    except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(app(prog_name="rulebandit", standalone_mode=False))
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "rulebandit")
+        _refuse(f"{error.format_message()} (see {command} --help)")
+    except OSError as error:
+        _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except InputError as error:
+        _refuse(str(error))
+
+
+def _refuse(message: str) -> NoReturn:
+    print("error:", *map(str.strip, message.splitlines()), file=sys.stderr)
+    sys.exit(2)

@@ -72,3 +72,7 @@ def act_once(state: Any, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, floa
 
 def learn_once(state: Any, x: Floats, action: int, reward: float, rng: Rng) -> bool:
     return learn(state, x, action, reward, rng)
+
+
+def end_episode_once(state: Any, rng: Rng) -> bool:
+    return end_episode(state, rng)

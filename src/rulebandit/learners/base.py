@@ -63,6 +63,12 @@ class Learner:
             if self._learn(self.state, x, index, value, self.rng):
                 self.upkeep()
 
+    def end_episode(self) -> None:
+        """Say that the last reward ended an episode. Only learners of delayed reward care."""
+        with self.lock:
+            if self._end_episode(self.state, self.rng):
+                self.upkeep()
+
     def best(self, context: Any, allowed: Iterable[Any] | None = None) -> Any:
         """The greedy action. Draws no random number and changes nothing."""
         with self.lock:
@@ -158,6 +164,10 @@ class Learner:
     @cached_property
     def _learn(self) -> Any:
         return compiled(learning.learn_once, self.state, _X, 0, 0.0, self.rng, brief=True)
+
+    @cached_property
+    def _end_episode(self) -> Any:
+        return compiled(learning.end_episode_once, self.state, self.rng, brief=True)
 
     @cached_property
     def _act_rows(self) -> Any:

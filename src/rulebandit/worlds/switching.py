@@ -1,0 +1,39 @@
+"""A world that changes once, without warning."""
+
+from collections.abc import Iterator
+
+from rulebandit.core.errors import InputError, whole
+from rulebandit.worlds.base import Random
+from rulebandit.worlds.dealt import Deal, DealtWorld
+
+
+class Switching(DealtWorld):
+    """Is `before` for `at` steps and `after` from then on.
+
+    With no `after`, the actions of `before` trade rewards: the first with the last, and so on.
+    `sample` draws from the world as it is after the switch.
+    """
+
+    def __init__(self, before: DealtWorld, at: int, after: DealtWorld | None = None) -> None:
+        self.before, self.after = before, after or before
+        if not (isinstance(before, DealtWorld) and isinstance(self.after, DealtWorld)):
+            raise InputError("only dealt worlds can switch, such as Expression, Shop or Labelled")
+        if before.actions != self.after.actions:
+            raise InputError(f"the actions differ: {before.actions} and {self.after.actions}")
+        self.actions, self.at = before.actions, whole("at", at, 1, before.length)
+        self.order = slice(None, None, 1 if after else -1)
+        self.steps, self.length = 2 * self.at, self.at + self.after.length
+
+    def deal(self, rows: int, random: Random) -> Deal:
+        return self._switched(self.after.deal(rows, random))
+
+    def deals(self, random: Random) -> Iterator[Deal]:
+        left, early = self.at, self.before.deals(random)
+        while left > 0:
+            deal = next(early)
+            yield deal.take(slice(left))
+            left -= len(deal.contexts)
+        yield from map(self._switched, self.after.deals(random))
+
+    def _switched(self, deal: Deal) -> Deal:
+        return Deal(deal.contexts, deal.means[:, self.order], deal.rewards[:, self.order])

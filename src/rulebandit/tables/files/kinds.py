@@ -1,0 +1,206 @@
+"""Decides from all of a column's cells what it holds, and how each cell becomes a code."""
+
+import logging
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from rulebandit.core.arrays import Floats
+from rulebandit.core.errors import InputError
+from rulebandit.tables.files import spellings
+from rulebandit.tables.files.database import Database, literal
+from rulebandit.tables.files.spellings import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Spelling
+from rulebandit.tables.table import Column, Kind
+
+_SAMPLE = 500
+_FEW = 12  # so many numbers beside words can be categories, as in "2, 4, more"
+_RIVALS = {POINT: COMMA, COMMA: POINT, DAY_FIRST: MONTH_FIRST, MONTH_FIRST: DAY_FIRST}
+_CURES = {
+    "number": "write numbers with a decimal point and no thousands separator",
+    "date": "write dates as year-month-day",
+}
+
+
+@dataclass
+class Coding:
+    kind: Kind
+    sql: str
+    levels: list[str] = field(default_factory=list)
+    recode: Floats | None = None  # the code of each distinct text as the file spells it
+
+    def column(self, cells: Floats) -> Column:
+        codes = cells if self.recode is None else self.recode[cells.astype(np.intp)]
+        return Column(self.kind, codes, self.levels)
+
+
+class Doubt(NamedTuple):
+    """A column that reads differently in two spellings, as 1,234 and 01/02/2024 do."""
+
+    spelling: Spelling
+    text: str
+    row: int
+
+
+class Survey:
+    """Looks at the columns of the table `cells`. `labels` maps their SQL names to the user's."""
+
+    def __init__(
+        self, database: Database, labels: dict[str, str], where: Callable[[int], str]
+    ) -> None:
+        self.database, self.labels, self.where = database, labels, where
+        self.seen: set[Spelling] = set()  # those that some column shows beyond doubt
+
+    def infer(self, columns: list[str], separator: str) -> dict[str, Coding]:
+        """Codings for columns of text that may spell something else."""
+        plain = self._plain_numbers(columns, points_certain=separator != ";")
+        found = {c: Coding("number", f"try_cast({c} AS DOUBLE)") for c in plain}
+        rest = {c: self._inspect(c) for c in columns if c not in found}
+        if not self.seen & {POINT, COMMA} and separator == ",":
+            self.seen.add(POINT)
+        return found | {
+            c: self._settle(c, v) if isinstance(v, Doubt) else v for c, v in rest.items()
+        }
+
+    def text(self, column: str, as_written: bool = False) -> Coding:
+        """A coding as categories, in order of first appearance."""
+        self.database.run(f"""
+            CREATE TYPE {column}_texts AS ENUM (
+                SELECT {column} FROM cells WHERE {column} NOT NULL GROUP BY ALL ORDER BY min(rowid)
+            )""")
+        texts = self.database.rows(f"SELECT enum_range(NULL::{column}_texts)")[0][0]
+        if not texts:
+            return Coding("blank", "NULL")
+        if as_written:
+            names = [text if text.strip(" ") else None for text in texts]
+        else:
+            missing = set(spellings.MISSING)
+            if len(texts) > 2 and all(re.fullmatch("[A-Z]{2,5}", text) for text in texts):
+                missing.remove("NA")  # North America or Namibia, among other such codes
+            names = [None if t.strip() in missing else spellings.tidied(t) for t in texts]
+        levels = [name for name in dict.fromkeys(names) if name is not None]
+        codes: dict[str | None, int] = {name: code for code, name in enumerate(levels)}
+        recode = np.array([*map(codes.get, names), None], np.float64)
+        sql = f"coalesce(enum_code({column}::{column}_texts), {len(texts)})"
+        return Coding("text" if levels else "blank", sql, levels, recode)
+
+    def _plain_numbers(self, columns: list[str], points_certain: bool) -> list[str]:
+        """The columns that DuckDB's own cast reads rightly, which is most and is quick."""
+        for rows in (f"(FROM cells LIMIT {_SAMPLE})", "cells"):
+            if columns:
+                checks = ", ".join(f"bool_and({_is_plain(c, points_certain)})" for c in columns)
+                passed = self.database.rows(f"SELECT {checks} FROM {rows}")[0]
+                kept = (True,) if rows == "cells" else (True, None)
+                columns = [c for c, plain in zip(columns, passed, strict=True) if plain in kept]
+        if columns and not points_certain:
+            dots = " OR ".join(f"contains({c}, '.')" for c in columns)
+            if self.database.rows(f"SELECT 1 FROM cells WHERE {dots} LIMIT 1"):
+                self.seen.add(POINT)
+        return columns
+
+    def _inspect(self, column: str) -> Coding | Doubt:
+        self.database.run(f"""
+            CREATE OR REPLACE TABLE texts AS FROM (
+                SELECT {_trimmed(column)} AS t, count(*) AS n, min(rowid) AS first
+                FROM cells GROUP BY {column}
+            ) WHERE lower(t) NOT IN ({", ".join(map(literal, spellings.PLACEHOLDERS))})""")
+        sample = f"(FROM texts ORDER BY n DESC, hash(t) LIMIT {_SAMPLE})"
+        texts = [text for (text,) in self.database.rows(f"SELECT t FROM {sample}")]
+        if not any(re.search(r"(?i)\d|^(true|false)$", text) for text in texts):
+            return self._categories(column, texts)
+        if all(map(str.isdecimal, texts)) and self._first(f"regexp_full_match(t, '{_CODE}')"):
+            return self.text(column)
+        shares = self._shares(list(spellings.SPELLINGS), sample)
+        shares = self._shares([s for s, share in shares.items() if share > 0.25], "texts")
+        best = max(shares, key=shares.__getitem__, default=None)
+        if best is None or (best.kind == "boolean" and shares[best] < 1):
+            return self._categories(column, texts)
+        if shares[best] < 1:
+            self._refuse_strays(column, best, shares[best], len(texts))
+            return self.text(column)
+        if (rival := _RIVALS.get(best)) is None or shares.get(rival) != 1:
+            self.seen.add(best)
+        elif differing := self._first(f"({best.sql}) != ({rival.sql})"):
+            return Doubt(best, *differing)
+        return _spelled(column, best)
+
+    def _settle(self, column: str, doubt: Doubt) -> Coding:
+        """Read a doubtful column as the file's other columns are written, or else refuse it."""
+        shown = self.seen & {doubt.spelling, _RIVALS[doubt.spelling]}
+        if re.match(r"\d+\.\d+\.", doubt.text) and doubt.spelling.kind == "date":
+            shown = {DAY_FIRST}  # nobody puts the month first between dots
+        if len(shown) != 1:
+            kind = doubt.spelling.kind
+            raise InputError(
+                f"{self._cell(column, doubt.row)}: {doubt.text!r} can be read as two different "
+                f"{kind}s; {_CURES[kind]}"
+            )
+        return _spelled(column, shown.pop())
+
+    def _refuse_strays(self, column: str, spelling: Spelling, share: float, distinct: int) -> None:
+        """A few odd cells must not turn a column of numbers or dates into categories."""
+        text, row = self._first(f"({spelling.sql}) IS NULL") or ("", 0)
+        fitting = self.database.rows(f"SELECT count({spelling.sql}) FROM texts")[0][0]
+        codes = fitting < 50 and re.fullmatch(r"\d+[A-Z+]", text)  # as in 10, 11A, 11B, 12+
+        if not codes and (share >= 0.95 or fitting > max(_FEW, distinct / 2)):
+            raise InputError(
+                f"{self._cell(column, row)}: {text!r} is not a {spelling.kind} like the column's "
+                "other cells; correct it or leave it empty"
+            )
+        _warn(f"{self._cell(column, row)}: {text!r} is not a {spelling.kind}, {_AS_CATEGORIES}")
+
+    def _categories(self, column: str, texts: list[str]) -> Coding:
+        name = self.labels[column]
+        measures = [text for text in texts if re.fullmatch(r"[<>~]?[\d.,]+ ?[^\d\s]{0,8}", text)]
+        if len(measures) > max(_FEW, 0.9 * len(texts)):
+            _warn(f"column {name!r}: {measures[0]!r} is not a plain number, {_AS_CATEGORIES}")
+        spelled: dict[str, str] = {}
+        for text in map(spellings.tidied, texts):
+            key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+            if spelled.setdefault(key, text) != text and len(key) > 1:
+                _warn(f"column {name!r}: {spelled[key]!r} and {text!r} count as two categories")
+                break
+        return self.text(column)
+
+    def _shares(self, candidates: list[Spelling], texts: str) -> dict[Spelling, float]:
+        """The share of the cells that each spelling can read."""
+        shares = [f"sum(if(({s.sql}) IS NULL, 0, n)) / sum(n)" for s in candidates]
+        found = self.database.rows(f"SELECT {', '.join(shares)} FROM {texts}")[0] if shares else ()
+        return dict(zip(candidates, found, strict=True))
+
+    def _first(self, condition: str) -> tuple[str, int] | None:
+        found = self.database.rows(
+            f"SELECT t, first FROM texts WHERE {condition} ORDER BY 2 LIMIT 1"
+        )
+        return (found[0][0], found[0][1]) if found else None
+
+    def _cell(self, column: str, row: int) -> str:
+        return f"{self.where(row)}, column {self.labels[column]!r}"
+
+
+_AS_CATEGORIES = "so the column is read as categories"
+_CODE = r"0\d{4,}|\d{16,}"  # postcodes and long ids, which a float would spoil
+
+
+def _is_plain(column: str, points_certain: bool) -> str:
+    doubtful = rf"regexp_full_match({column}, '\s*-?[1-9]\d?\d?\.\d{{3}}\s*')"
+    return f"""CASE WHEN {column} IS NULL THEN NULL
+        WHEN try_cast({column} AS DOUBLE) IS NULL THEN {column} IN ('NA', 'NULL', '')
+        WHEN contains({column}, '_') THEN false
+        WHEN contains({column}, '.') THEN {"true" if points_certain else f"NOT {doubtful}"}
+        ELSE strlen({column}) < if({column} ^@ '0', 5, 16) END"""
+
+
+def _trimmed(column: str) -> str:
+    return f"trim({column}, ' \t\r\n\xa0')"
+
+
+def _spelled(column: str, spelling: Spelling) -> Coding:
+    return Coding(spelling.kind, re.sub(r"(?<![%\\])\bt\b", _trimmed(column), spelling.sql))
+
+
+def _warn(message: str) -> None:
+    logging.getLogger("rulebandit").warning(message)

@@ -58,6 +58,19 @@ def compiled(fn: F, *example: object, allocates: bool = False, brief: bool = Fal
     return cast(F, dispatcher.get_overload(signature) if brief else dispatcher)
 
 
+def entry(fn: F) -> F:
+    """Compile `fn` when Python first calls it. Every call must pass the same types."""
+    ready: list[F] = []
+
+    @functools.wraps(fn)
+    def call(*args: Any) -> Any:
+        if not ready:
+            ready.append(compiled(fn, *args))
+        return ready[0](*args)
+
+    return cast(F, call)
+
+
 def on_first_compile(tell: Callable[[], None]) -> None:
     """Call `tell` once, when something first has to be compiled rather than read from the cache."""
     once = functools.cache(tell)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from rulebandit.core.errors import InputError as InputError
     from rulebandit.experiments.simulation import simulate as simulate
     from rulebandit.learners.base import Learner as Learner
+    from rulebandit.learners.rulebandit.agent import RuleBandit as RuleBandit
 
 __version__ = "0.1.0"
 
@@ -18,6 +19,7 @@ _HOMES = {
     "Bits": "core.actions",
     "InputError": "core.errors",
     "Learner": "learners.base",
+    "RuleBandit": "learners.rulebandit.agent",
     "simulate": "experiments.simulation",
 }
 _PARTS = ["experiments", "worlds"]

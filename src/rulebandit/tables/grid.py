@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulebandit.core.arrays import Bytes, Flags, Floats, Ints
-from rulebandit.core.jit import compiled
+from rulebandit.core.jit import entry
 from rulebandit.core.saving import storable
 from rulebandit.tables.schema import OTHER, Field
 
@@ -26,9 +26,15 @@ class Grid(NamedTuple):
     marks: Floats  # (columns, most marks) ascending, then infinite
 
 
-def grid_of(fields: list[Field], rows: Floats, thresholds: int = 32) -> Grid:
-    """A grid for coded rows, with about so many round `thresholds` for each number or date."""
-    sample = np.sort(rows[:: 1 + len(rows) // _SAMPLE].T)
+def grid_of(
+    fields: list[Field],
+    rows: Floats,
+    thresholds: int = 32,
+    keep: dict[int, list[float]] | None = None,
+) -> Grid:
+    """A grid for coded rows, with about so many round `thresholds` for each number or date, and
+    with the marks that `keep` lists by slot."""
+    sample = np.sort(rows[:: 1 + len(rows) // _SAMPLE, : len(fields)].T)
     chosen = {}
     for slot, cells in enumerate(sample):
         values = cells[: np.searchsorted(cells, np.nan)]
@@ -40,7 +46,8 @@ def grid_of(fields: list[Field], rows: Floats, thresholds: int = 32) -> Grid:
         else:
             marks = _thresholds(values, distinct, thresholds)
         if 0 < len(values) < len(cells) or (len(distinct) > 1 and len(marks)):
-            chosen[slot] = marks
+            kept = keep.get(slot) if keep else None
+            chosen[slot] = np.union1d(marks[: MAX_MARKS - len(kept)], kept) if kept else marks
     sizes = np.array([len(marks) for marks in chosen.values()], np.int64)
     padded = np.full((len(chosen), sizes.max(initial=0)), np.inf)
     for row, marks in zip(padded, chosen.values(), strict=True):
@@ -52,11 +59,11 @@ def grid_of(fields: list[Field], rows: Floats, thresholds: int = 32) -> Grid:
 def binned(grid: Grid, rows: Floats) -> Bytes:
     """The bin of each cell: (rows, grid columns)."""
     bins = np.empty((len(rows), len(grid.slots)), np.uint8)
-    arguments = grid, np.ascontiguousarray(rows), bins
-    compiled(_fill_bins, *arguments)(*arguments)
+    _fill_bins(grid, np.ascontiguousarray(rows), bins)
     return bins
 
 
+@entry
 def _fill_bins(grid: Grid, rows: Floats, bins: Bytes) -> None:
     for i in range(len(rows)):
         for column in range(grid.slots.size):

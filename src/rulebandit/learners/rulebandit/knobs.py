@@ -1,0 +1,56 @@
+import numpy as np
+
+P = dict(
+    grow=0.1,
+    gamma=0.7,
+    passes=8,
+    burn=2,
+    new=30,
+    parents=40,
+    roots=8,
+    rounds=2,
+    keep=200,
+    k0=1.0,
+    alpha=10.0,
+    tau0=1.0,
+    hmin=0.005,
+    zmax=4.0,
+    thresholds=24,
+    contrast=0.0,
+    taumax=1e9,
+    ltau=2.0,
+    room=3072,
+    relpow=1.0,
+    relfloor=0.3,
+    width=1.0,
+    w0=0.4,
+    wvar=0.05,
+    dense=1,
+    shifts=12,
+    maxgrow=0.5,
+    c0=2.0,
+    off=0.03,
+    itau=1.0,
+    sharedcost=0.0,
+    lenk=1.0,
+)
+N = dict(
+    temp=0.5,
+    floor=25.0,
+    kappa=0.5,
+    q=1e-5,
+    C=8.0,
+    replay=1,
+    eps=0.02,
+    k1=1.0,
+    k2=1.0,
+    k3=0.0,
+    lintemp=1.0,
+    clip=8.0,
+    x1=0.0,
+    x2=0.0,
+)
+
+
+def array():
+    return np.array(list(N.values()), float)

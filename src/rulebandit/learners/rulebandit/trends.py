@@ -1,0 +1,119 @@
+"""Straight-line trends: Bayesian logistic regression on the features, one for each action."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulebandit.core.arrays import Floats, Ints, Singles
+from rulebandit.core.jit import entry, kernel, routine
+from rulebandit.core.saving import storable
+from rulebandit.learners.rulebandit.link import RewardScale, blame, logistic, share, weight
+
+
+@storable
+class Trends(NamedTuple):
+    mean: Singles  # (actions, features)
+    covariance: Singles  # (actions, features, features)
+    gains: Singles  # (actions, features) scratch
+    blames: Floats  # (actions,) scratch
+    competing: bool  # whether the actions' expected shares sum to one
+    variance: float  # of a slope, before any evidence
+
+
+def fitted_trends(
+    values: Singles,
+    taken: Ints,
+    rewards: Floats,
+    actions: int,
+    scale: RewardScale,
+    competing: bool,
+    variance: float,
+) -> Trends:
+    """Trends that have learned these rows, given as features."""
+    size = values.shape[1]
+    mean, covariance = (
+        np.zeros((actions, size), np.float32),
+        np.zeros((actions, size, size), np.float32),
+    )
+    covariance[:, np.arange(size), np.arange(size)] = np.r_[scale.spread, np.full(size, variance)][
+        :size
+    ]
+    mean[:, :1] = 0 if competing else min(scale.level, 0.0) if scale.spread >= 4 else scale.level
+    trends = Trends(mean, covariance, np.zeros_like(mean), np.zeros(actions), competing, variance)
+    if size:
+        _replay(trends, scale, values, taken, rewards, np.zeros(actions))
+    return trends
+
+
+def slope_variance(trends: Trends, scale: RewardScale, start: float) -> float:
+    """The prior variance that the fitted slopes bear out (MacKay's update)."""
+    left = np.einsum("aff->af", trends.covariance)[:, 1:] / trends.variance
+    squares = float(np.sum(trends.mean[:, 1:].astype(np.float64) ** 2))
+    return (squares + 2 * start) / (float(np.sum(1 - left)) + 2)
+
+
+@entry
+def _replay(
+    trends: Trends,
+    scale: RewardScale,
+    values: Singles,
+    taken: Ints,
+    rewards: Floats,
+    scores: Floats,
+) -> None:
+    for i in range(len(values)):
+        score_trends(trends, values[i], scores)
+        update_trends(trends, scale, values[i], taken[i], share(scale, rewards[i]), scores)
+
+
+@routine
+def score_trends(trends: Trends, values: Singles, scores: Floats) -> None:
+    for a in range(scores.size):
+        scores[a] = dot(trends.mean[a], values)
+
+
+@routine
+def doubt_trend(trends: Trends, values: Singles, action: int) -> float:
+    """The variance of an action's score; leaves its covariance with the slopes in `gains`."""
+    gain = trends.gains[action]
+    for k in range(gain.size):
+        gain[k] = 0.0
+    for j in range(values.size):
+        value, row = values[j], trends.covariance[action, j]
+        if value != 0.0:
+            for k in range(gain.size):
+                gain[k] += value * row[k]
+    return max(dot(gain, values), 0.0)
+
+
+@routine
+def update_trends(
+    trends: Trends, scale: RewardScale, values: Singles, action: int, y: float, scores: Floats
+) -> None:
+    """One extended Kalman step for the action, and for its close rivals if actions compete."""
+    blames, variance = trends.blames, 0.0
+    p = logistic(blame(scores, action, trends.competing, blames))
+    if abs(y - p) < 1e-3 * scale.dispersion:
+        return
+    for a in range(blames.size):
+        if abs(blames[a]) > 0.1:
+            variance += blames[a] ** 2 * doubt_trend(trends, values, a)
+    precision = weight(scale, y, p)
+    damping = 1.0 / (1.0 + precision * variance)
+    for a in range(blames.size):
+        if abs(blames[a]) > 0.1:
+            gain, step = trends.gains[a], blames[a] * (y - p) / scale.dispersion * damping
+            for j in range(gain.size):
+                trends.mean[a, j] += step * gain[j]
+                row = trends.covariance[a, j]
+                shrink = np.float32(gain[j] * blames[a] ** 2 * precision * damping)
+                for k in range(gain.size):
+                    row[k] -= shrink * gain[k]
+
+
+@kernel
+def dot(left: Singles, right: Singles) -> float:
+    total = np.float32(0.0)
+    for k in range(left.size):
+        total += left[k] * right[k]
+    return float(total)

@@ -1,0 +1,57 @@
+"""The latest rows, which searches read. Its size bounds the learner's time and memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulebandit.core.arrays import Array, Flags, Floats, Ints
+from rulebandit.core.jit import kernel
+from rulebandit.core.saving import storable
+
+
+@storable
+class Window(NamedTuple):
+    """Oldest first, with room for the rows that may come before the next search."""
+
+    rows: Floats  # (room, slots or more)
+    actions: Ints
+    rewards: Floats
+    fits: Floats  # the reward that the terms expect, knowing the outcome
+    forecasts: Floats  # the reward that the whole model expected beforehand
+    leading: Flags  # whether it then thought the action the best
+    filled: Ints  # (1,)
+
+    def held(self, start: int = 0) -> "Window":
+        """A view of the filled rows from `start` on."""
+        end = int(self.filled[0])
+        return Window(*(column[start:end] for column in self[:-1]), np.array([end - start]))
+
+    def with_room(self, more: int, slots: int = 0) -> "Window":
+        """A copy that can take `more` rows, of at least so many `slots`."""
+        held = self.held()
+        size, width = held.rows.shape
+        rows = np.full((size + more, max(width, slots)), np.nan)
+        rows[:size, :width] = held.rows
+        return Window(rows, *(_longer(column, more) for column in held[1:-1]), held.filled)
+
+
+def empty_window() -> Window:
+    numbers, whole = np.zeros(0), np.zeros(0, np.int64)
+    flags, filled = np.zeros(0, np.bool_), np.zeros(1, np.int64)
+    return Window(np.zeros((0, 0)), whole, numbers, numbers, numbers, flags, filled)
+
+
+def _longer(column: Array, more: int) -> Array:
+    return np.concatenate([column, np.zeros(more, column.dtype)])
+
+
+@kernel
+def append(
+    window: Window, x: Floats, action: int, reward: float, fit: float, forecast: float, led: bool
+) -> None:
+    i = window.filled[0]
+    for slot in range(x.size):
+        window.rows[i, slot] = x[slot]
+    window.actions[i], window.rewards[i] = action, reward
+    window.fits[i], window.forecasts[i], window.leading[i] = fit, forecast, led
+    window.filled[0] += 1

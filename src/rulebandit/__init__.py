@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rulebandit.experiments.simulation import simulate as simulate
     from rulebandit.learners.base import Learner as Learner
     from rulebandit.learners.rulebandit.agent import RuleBandit as RuleBandit
+    from rulebandit.rules.policy import Policy as Policy
 
 __version__ = "0.1.0"
 
@@ -20,6 +21,7 @@ _HOMES = {
     "InputError": "core.errors",
     "Learner": "learners.base",
     "RuleBandit": "learners.rulebandit.agent",
+    "Policy": "rules.policy",
     "simulate": "experiments.simulation",
 }
 _PARTS = ["experiments", "worlds"]

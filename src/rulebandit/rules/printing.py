@@ -1,0 +1,53 @@
+"""A policy as text for a person."""
+
+import math
+
+from rich.cells import cell_len
+
+from rulebandit.rules.conditions import shown
+from rulebandit.rules.rule import Rule
+
+_WRAP = 60
+
+
+def text(branches: list[Rule]) -> str:
+    measured = all(rule.traffic is not None for rule in branches)
+    largest = max(abs(rule.reward or 0) for rule in branches)
+    decimals = max(2, -math.floor(math.log10(largest)) + 1) if largest else 2
+    rows = [["", "action", "traffic", "reward"]]
+    for index, rule in enumerate(branches):
+        keyword = "else" if index == len(branches) - 1 else "elif" if index else "if"
+        *above, last = _lines(keyword, rule) if len(branches) > 1 else ["always"]
+        reward = "" if rule.reward is None else f"{rule.reward:z.{decimals}f}"
+        rows += [[line, "", "", ""] for line in above]
+        rows.append([last, shown(rule.action), _percent(rule.traffic), reward])
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def laid_out(when: str, action: str, traffic: str, reward: str) -> str:
+        line = _padded(when, widths[0] + 4)
+        if not measured:
+            return line + action
+        return f"{line}{_padded(action, widths[1])}   {traffic:>7}   {reward:>{widths[3]}}"
+
+    return "\n".join(laid_out(*row).rstrip(" ") for row in rows)
+
+
+def _lines(keyword: str, rule: Rule) -> list[str]:
+    """A rule's conditions, broken before an "and" where they are long."""
+    first, *others = map(str, rule.conditions or ["" if keyword == "else" else "always"])
+    lines = [f"{keyword:6}{first}"]
+    for condition in others:
+        if cell_len(f"{lines[-1]} and {condition}") > _WRAP:
+            lines.append(" " * 5)
+        lines[-1] += f" and {condition}"
+    return lines
+
+
+def _percent(share: float | None) -> str:
+    if share is None:
+        return ""
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _padded(cell: str, width: int) -> str:
+    return cell + " " * (width - cell_len(cell))

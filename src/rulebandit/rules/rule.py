@@ -1,0 +1,25 @@
+"""One line of a policy."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rulebandit.rules.conditions import Condition, shown
+
+
+@dataclass(frozen=True, repr=False)
+class Rule:
+    """Take `action` where all `conditions` hold. `traffic` is the share of rows that the rule
+    decides, and `reward` their mean expected reward."""
+
+    conditions: tuple[Condition, ...]
+    action: Any
+    traffic: float | None = None
+    reward: float | None = None
+
+    @property
+    def when(self) -> str:
+        """The conditions in words."""
+        return " and ".join(map(str, self.conditions)) or "always"
+
+    def __repr__(self) -> str:
+        return f"{self.when} -> {shown(self.action)}"

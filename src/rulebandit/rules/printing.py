@@ -10,26 +10,34 @@ from rulebandit.rules.rule import Rule
 _WRAP = 60
 
 
-def text(branches: list[Rule]) -> str:
-    measured = all(rule.traffic is not None for rule in branches)
-    largest = max(abs(rule.reward or 0) for rule in branches)
-    decimals = max(2, -math.floor(math.log10(largest)) + 1) if largest else 2
-    rows = [["", "action", "traffic", "reward"]]
+def text(branches: list[Rule], figures: dict[str, list[str]] | None = None) -> str:
+    """`figures` maps a heading to one text per branch; by default, traffic and reward."""
+    figures = figures_of(branches) if figures is None else figures
+    rows = [["", "action", *figures]]
     for index, rule in enumerate(branches):
         keyword = "else" if index == len(branches) - 1 else "elif" if index else "if"
         *above, last = _lines(keyword, rule) if len(branches) > 1 else ["always"]
-        reward = "" if rule.reward is None else f"{rule.reward:z.{decimals}f}"
-        rows += [[line, "", "", ""] for line in above]
-        rows.append([last, shown(rule.action), _percent(rule.traffic), reward])
+        rows += [[line, "", *[""] * len(figures)] for line in above]
+        rows.append([last, shown(rule.action), *(cells[index] for cells in figures.values())])
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
-    def laid_out(when: str, action: str, traffic: str, reward: str) -> str:
-        line = _padded(when, widths[0] + 4)
-        if not measured:
-            return line + action
-        return f"{line}{_padded(action, widths[1])}   {traffic:>7}   {reward:>{widths[3]}}"
+    def laid_out(when: str, action: str, *cells: str) -> str:
+        line = _padded(when, widths[0] + 4) + _padded(action, widths[1])
+        return line + "".join(c.rjust(w + 3) for c, w in zip(cells, widths[2:], strict=True))
 
     return "\n".join(laid_out(*row).rstrip(" ") for row in rows)
+
+
+def figures_of(branches: list[Rule]) -> dict[str, list[str]]:
+    """Each branch's traffic and reward as text, if they are known."""
+    if any(rule.traffic is None for rule in branches):
+        return {}
+    largest = max(abs(rule.reward or 0) for rule in branches)
+    decimals = max(2, -math.floor(math.log10(largest)) + 1) if largest else 2
+    return {
+        "traffic": [percent(rule.traffic) for rule in branches],
+        "reward": ["" if r.reward is None else f"{r.reward:z.{decimals}f}" for r in branches],
+    }
 
 
 def _lines(keyword: str, rule: Rule) -> list[str]:
@@ -43,7 +51,7 @@ def _lines(keyword: str, rule: Rule) -> list[str]:
     return lines
 
 
-def _percent(share: float | None) -> str:
+def percent(share: float | None) -> str:
     if share is None:
         return ""
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"

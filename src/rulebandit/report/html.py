@@ -6,6 +6,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rulebandit import __version__
+from rulebandit.rules.conditions import shown
+from rulebandit.rules.printing import figures_of, percent
 
 
 def render(template: str, **values: Any) -> str:
@@ -22,5 +24,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["version"] = __version__
+    environment.globals.update(version=__version__, figures_of=figures_of)
+    environment.filters.update(shown=shown, percent=percent)
     return environment

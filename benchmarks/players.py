@@ -234,7 +234,7 @@ class Xcsf:
         self.model = xcsf.XCS(
             x_dim=width, y_dim=1, n_actions=2, omp_num_threads=1, random_state=seed + 1,
             pop_init=False, pop_size=size, beta=0.2, theta_sub=20,
-            ea={"select_type": "tournament", "select_size": 0.4, "theta_ea": 15, "subsumption": True},
+            ea={"select_type": "tournament", "theta_ea": 15, "subsumption": True},
             condition={"type": "ternary", "args": {"bits": 1, "p_dontcare": wild}},
             prediction={"type": "constant"},
         )  # fmt: skip

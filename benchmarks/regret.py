@@ -61,8 +61,8 @@ def arguments():
     add("--out", type=Path, default=Path("benchmarks/results"))
     add("--seeds", type=int, default=5)
     add("--jobs", type=int, default=1, help="processes to use")
-    add("--tasks", nargs="+", default=everything, choices=[*tasks.GROUPS, *everything], metavar="TASK",
-        help=f"tasks, or groups of them: {', '.join(tasks.GROUPS)}")  # fmt: skip
+    add("--tasks", nargs="+", default=everything, choices=[*tasks.GROUPS, *everything],
+        metavar="TASK", help=f"tasks, or groups of them: {', '.join(tasks.GROUPS)}")  # fmt: skip
     add("--run", nargs="*", default=list(PLAYERS), metavar="LEARNER",
         help="learners or families to run; with none, only report stored runs")  # fmt: skip
     options = parser.parse_args()

@@ -1,0 +1,186 @@
+"""Kaelbling's interval estimation algorithm for k-DNF."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.core.errors import InputError, whole
+from rulebandit.core.jit import kernel
+from rulebandit.core.learning import permits
+from rulebandit.core.rng import Rng, below, uniform
+from rulebandit.core.saving import storable
+from rulebandit.learners.parts.base import BitLearner
+from rulebandit.learners.parts.literals import remember
+from rulebandit.learners.parts.statistics import (
+    TRIALS,
+    Tallies,
+    evidence,
+    mean,
+    new_tallies,
+    notice,
+    record,
+    upper,
+)
+from rulebandit.learners.parts.terms import Terms, new_terms, satisfied
+
+_NONE = -1
+
+
+class IEKDNF(BitLearner):
+    """Keep statistics for every conjunction of k literals, and follow those that show a difference.
+
+    A term votes for its action with the highest upper bound, if a test tells that action from the
+    one with the lowest. With two actions over bits, any vote for the second action wins, which
+    makes a k-DNF formula, and a coin decides while any term that holds is short of trials.
+
+    With more actions or other columns, which the paper leaves open, the vote with the largest
+    proven gain wins, and the chance of exploring is the share of terms that are short of trials.
+
+    Parameters
+    ----------
+    k : the number of literals in a term. With M bits a step takes time as M choose k.
+    z : the width of the intervals in standard deviations (the paper's z_alpha/2).
+    z_test : the critical value of the test of equality (z_beta/2).
+    min_trials : how often a term must see each action before it votes (beta_min). By default
+        30 divided by the number of actions, and at least 2.
+    statistics, window, decay : as for `IE`.
+
+    Examples
+    --------
+    >>> import rulebandit as rb
+    >>> agent = IEKDNF([0, 1], seed=0)
+    >>> run = rb.simulate(agent, rb.worlds.Expression("i0 and not i2"), seed=0)
+    >>> agent.best([True, True, False]), agent.best([True, True, True])
+    (1, 0)
+
+    References
+    ----------
+    Kaelbling (1994), Associative reinforcement learning: functions in k-DNF, Figure 6 and
+    section 7. The paper does not say how beta_min is enforced; the coin fits its Table 3 best.
+    """
+
+    def __init__(
+        self,
+        actions: Iterable[Any],
+        seed: int | None = None,
+        *,
+        k: int = 2,
+        z: float = 3.0,
+        z_test: float = 2.5,
+        min_trials: int | None = None,
+        statistics: str = "auto",
+        window: int = 32,
+        decay: float = 0.0,
+    ) -> None:
+        super().__init__(actions, seed)
+        count = len(self.actions)
+        tallies = new_tallies(count, statistics, window, decay, z, z_test)
+        least = whole("min_trials", max(2, 30 // count) if min_trials is None else min_trials, 1)
+        if decay * least * count >= 0.5:
+            raise InputError(
+                f"decay must be under {0.5 / (least * count):.3g} with min_trials={least}, "
+                "or most trials go to exploring; lower one of them"
+            )
+        inputs = new_terms(self.rng, k, tallies.row_bytes)
+        self.state = IEKDNFState(inputs, tallies.grown(inputs.rows), least)
+        if statistics == "bernoulli":
+            self.reward_range = (0, 1)
+
+    def grow(self, inputs: Terms) -> None:
+        self.state = IEKDNFState(inputs, self.state.tallies.grown(inputs.rows), self.state.least)
+
+
+@storable
+class IEKDNFState(NamedTuple):
+    inputs: Terms
+    tallies: Tallies
+    least: int
+
+    def act(self, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
+        terms, actions = satisfied(self.inputs, x), self.tallies.cells.shape[1]
+        short = 0
+        for term in terms:
+            short += int(_is_short(self, term, allowed))
+        exploring = float(short > 0) if _is_formula(self) else short / terms.size
+        choice = _NONE if exploring == 1.0 else _elected(self, terms, allowed)
+        if choice == _NONE:
+            exploring = 1.0
+        options, action = _count(allowed, actions), choice
+        if exploring > 0.0 and uniform(rng) < exploring:
+            action = _nth(allowed, below(rng, options))
+        return action, exploring / options + (1.0 - exploring) * (action == choice)
+
+    def best(self, x: Floats, allowed: Flags) -> int:
+        choice = _elected(self, satisfied(self.inputs, x), allowed)
+        return _nth(allowed, 0) if choice == _NONE else choice
+
+    def learn(self, x: Floats, action: int, reward: float, rng: Rng) -> bool:
+        for term in satisfied(self.inputs, x):
+            record(self.tallies, term, action, reward)
+        return notice(self.tallies, reward) | remember(self.inputs.literals, x)
+
+
+@kernel
+def _elected(state: IEKDNFState, terms: Ints, allowed: Flags) -> int:
+    formula = _is_formula(state)
+    choice, strongest = _nth(allowed, 0) if formula else _NONE, -math.inf
+    for term in terms:
+        action, gain = _vote(state, term, allowed)
+        if formula and action == 1:
+            return 1
+        if action != _NONE and gain > strongest:
+            choice, strongest = action, gain
+    return choice
+
+
+@kernel
+def _vote(state: IEKDNFState, term: int, allowed: Flags) -> tuple[int, float]:
+    """The term's action, if any, and its gain less the test's margin of error."""
+    if _is_short(state, term, allowed):
+        return _NONE, 0.0
+    cells = state.tallies.cells[term]
+    top, bottom, highest, lowest = 0, 0, -math.inf, math.inf
+    for a in range(len(cells)):
+        if permits(allowed, a):
+            bound = upper(state.tallies, cells[a])
+            if bound > highest:
+                top, highest = a, bound
+            if bound <= lowest:
+                bottom, lowest = a, bound
+    if top == bottom or (top == 0 and _is_formula(state)):
+        return _NONE, 0.0
+    strength = evidence(state.tallies, cells[top], cells[bottom])
+    if strength < 1.0:
+        return _NONE, 0.0
+    return top, (mean(cells[top]) - mean(cells[bottom])) * (1.0 - 1.0 / strength)
+
+
+@kernel
+def _is_formula(state: IEKDNFState) -> bool:
+    return state.inputs.literals.plain and state.tallies.cells.shape[1] == 2
+
+
+@kernel
+def _is_short(state: IEKDNFState, term: int, allowed: Flags) -> bool:
+    for a in range(state.tallies.cells.shape[1]):
+        if state.tallies.cells[term, a, TRIALS] < state.least and permits(allowed, a):
+            return True
+    return False
+
+
+@kernel
+def _count(allowed: Flags, actions: int) -> int:
+    for a in range(allowed.size):
+        actions -= int(not allowed[a])
+    return actions
+
+
+@kernel
+def _nth(allowed: Flags, n: int) -> int:
+    """The allowed action that has n allowed ones before it."""
+    action = 0
+    while allowed.size and (n > 0 or not allowed[action]):
+        n -= int(allowed[action])
+        action += 1
+    return action + n

@@ -1,0 +1,1 @@
+"""What the papers' learners share: input bits, terms, situations and statistics."""

@@ -10,7 +10,15 @@ if TYPE_CHECKING:
     from rulebandit.core.errors import InputError as InputError
     from rulebandit.experiments.simulation import simulate as simulate
     from rulebandit.learners.base import Learner as Learner
+    from rulebandit.learners.bprc import BPRC as BPRC
+    from rulebandit.learners.crbp import CRBP as CRBP
+    from rulebandit.learners.ie import IE as IE
+    from rulebandit.learners.iekdnf import IEKDNF as IEKDNF
+    from rulebandit.learners.larc import LARC as LARC
+    from rulebandit.learners.larckdnf import LARCKDNF as LARCKDNF
+    from rulebandit.learners.registry import load as load
     from rulebandit.learners.rulebandit.agent import RuleBandit as RuleBandit
+    from rulebandit.learners.table_lookup import TableLookup as TableLookup
     from rulebandit.rules.policy import Policy as Policy
 
 __version__ = "0.1.0"
@@ -20,6 +28,14 @@ _HOMES = {
     "Bits": "core.actions",
     "InputError": "core.errors",
     "Learner": "learners.base",
+    "BPRC": "learners.bprc",
+    "CRBP": "learners.crbp",
+    "IE": "learners.ie",
+    "IEKDNF": "learners.iekdnf",
+    "LARC": "learners.larc",
+    "LARCKDNF": "learners.larckdnf",
+    "TableLookup": "learners.table_lookup",
+    "load": "learners.registry",
     "RuleBandit": "learners.rulebandit.agent",
     "Policy": "rules.policy",
     "simulate": "experiments.simulation",

@@ -119,15 +119,16 @@ class BPRCState(NamedTuple):
     noise: float
 
     def act(self, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
-        y = _present(self.actor, satisfied(self.inputs, x))
+        y = self.actor.units[_present(self.actor, self.inputs.found[satisfied(self.inputs, x)]) :]
         return noisy_choice(y, self.actions, self.noise, allowed, rng)
 
     def best(self, x: Floats, allowed: Flags) -> int:
-        return greedy_choice(_present(self.actor, satisfied(self.inputs, x)), self.actions, allowed)
+        y = self.actor.units[_present(self.actor, self.inputs.found[satisfied(self.inputs, x)]) :]
+        return greedy_choice(y, self.actions, allowed)
 
     def learn(self, x: Floats, action: int, reward: float, rng: Rng) -> bool:
-        on, actor, critic = satisfied(self.inputs, x), self.actor, self.critic
-        surprise = scaled(self.unit, reward) - _present(critic, on)[0]
+        on, actor, critic = self.inputs.found[satisfied(self.inputs, x)], self.actor, self.critic
+        surprise = scaled(self.unit, reward) - critic.units[_present(critic, on)]
         _present(actor, on)
         length = _squared_length(critic, on)
         beta = min(critic.rate, STABLE / length) or min(0.1, 0.5 / length)
@@ -139,8 +140,8 @@ class BPRCState(NamedTuple):
 
 
 @routine
-def _present(net: Network, on: Ints) -> Floats:
-    """Work out every unit, and return the outputs."""
+def _present(net: Network, on: Ints) -> int:
+    """Work out every unit, and return the index of the first output."""
     units, (outputs, hidden) = net.units, net.second.shape
     units[:] = 0.0
     for j in on:
@@ -151,7 +152,7 @@ def _present(net: Network, on: Ints) -> Floats:
     for output in range(outputs):
         for k in range(hidden):
             units[hidden + output] += net.second[output, k] * units[k]
-    return units[hidden:]
+    return int(hidden)
 
 
 @kernel

@@ -129,7 +129,8 @@ class CRBPState(NamedTuple):
     success_above: float
 
     def act(self, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
-        s = _forward(self, satisfied(self.inputs, x)[1:])
+        s = self.s[self.starts[-2] :]
+        _forward(self, self.inputs.found[satisfied(self.inputs, x)][1:])
         if allowed.size == 0 and self.actions == 1 << s.size:
             return _generate(s, self.stretch, rng)
         # Not every output is an action, so draw among those that are, unstretched if none can come.
@@ -138,7 +139,8 @@ class CRBPState(NamedTuple):
         return choose(rng, self.chances)
 
     def best(self, x: Floats, allowed: Flags) -> int:
-        s, output = _forward(self, satisfied(self.inputs, x)[1:]), 0
+        s, output = self.s[self.starts[-2] :], 0
+        _forward(self, self.inputs.found[satisfied(self.inputs, x)][1:])
         for j in range(s.size):
             output |= int(s[j] > 0.5) << j
         if output < self.actions and permits(allowed, output):
@@ -150,23 +152,24 @@ class CRBPState(NamedTuple):
         return output
 
     def learn(self, x: Floats, action: int, reward: float, rng: Rng) -> bool:
-        on, success = satisfied(self.inputs, x)[1:], reward > self.success_above
-        s = _forward(self, on)
-        errors = self.errors[self.starts[-2] :]
+        on, success = self.inputs.found[satisfied(self.inputs, x)][1:], reward > self.success_above
+        s, errors = self.s[self.starts[-2] :], self.errors[self.starts[-2] :]
+        _forward(self, on)
         for _ in range(self.max_updates):
             for j in range(s.size):
                 o = action >> j & 1
                 push = o - s[j] if success else s[j] - o if self.away else 1 - o - s[j]
                 errors[j] = push * s[j] * (1.0 - s[j])
             _backward(self, on, self.reward_rate if success else self.punishment_rate)
-            if (_generate(_forward(self, on), self.stretch, rng)[0] == action) == success:
+            _forward(self, on)
+            if (_generate(s, self.stretch, rng)[0] == action) == success:
                 break
         return remember(self.inputs.literals, x)
 
 
 @routine
-def _forward(net: CRBPState, on: Ints) -> Floats:
-    """Work out every unit, and return the search vector."""
+def _forward(net: CRBPState, on: Ints) -> None:
+    """Work out every unit. The outputs are the search vector."""
     s, starts = net.s, net.starts
     for k in range(s.size):
         s[k] = net.biases[k]
@@ -180,7 +183,6 @@ def _forward(net: CRBPState, on: Ints) -> Floats:
             for k in range(units.size):
                 width = starts[layer + 2] - starts[layer + 1]
                 _add(above, net.later[starts[layer] + k], units[k], width)
-    return s[starts[-2] :]
 
 
 @routine
@@ -228,7 +230,7 @@ def _weigh(s: Floats, stretch: float, allowed: Flags, chances: Floats) -> bool:
     """Write the chance of each allowed output; False if all are zero."""
     possible = False
     for a in range(chances.size):
-        chances[a] = float(permits(allowed, a))
+        chances[a] = 1.0 if permits(allowed, a) else 0.0
         for j in range(s.size):
             p = _chance_of_one(s[j], stretch)
             chances[a] *= p if a >> j & 1 else 1.0 - p

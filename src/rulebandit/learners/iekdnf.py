@@ -98,11 +98,11 @@ class IEKDNFState(NamedTuple):
     least: int
 
     def act(self, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
-        terms, actions = satisfied(self.inputs, x), self.tallies.cells.shape[1]
+        terms, actions = self.inputs.found[satisfied(self.inputs, x)], self.tallies.cells.shape[1]
         short = 0
         for term in terms:
             short += int(_is_short(self, term, allowed))
-        exploring = float(short > 0) if _is_formula(self) else short / terms.size
+        exploring = min(1.0, short) if _is_formula(self) else short / terms.size
         choice = _NONE if exploring == 1.0 else _elected(self, terms, allowed)
         if choice == _NONE:
             exploring = 1.0
@@ -112,11 +112,11 @@ class IEKDNFState(NamedTuple):
         return action, exploring / options + (1.0 - exploring) * (action == choice)
 
     def best(self, x: Floats, allowed: Flags) -> int:
-        choice = _elected(self, satisfied(self.inputs, x), allowed)
+        choice = _elected(self, self.inputs.found[satisfied(self.inputs, x)], allowed)
         return _nth(allowed, 0) if choice == _NONE else choice
 
     def learn(self, x: Floats, action: int, reward: float, rng: Rng) -> bool:
-        for term in satisfied(self.inputs, x):
+        for term in self.inputs.found[satisfied(self.inputs, x)]:
             record(self.tallies, term, action, reward)
         return notice(self.tallies, reward) | remember(self.inputs.literals, x)
 

@@ -96,13 +96,15 @@ class LARCState(NamedTuple):
     noise: float
 
     def act(self, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
-        return noisy_choice(_outputs(self, x), self.actions, self.noise, allowed, rng)
+        _evaluate(self, x)
+        return noisy_choice(self.y, self.actions, self.noise, allowed, rng)
 
     def best(self, x: Floats, allowed: Flags) -> int:
-        return greedy_choice(_outputs(self, x), self.actions, allowed)
+        _evaluate(self, x)
+        return greedy_choice(self.y, self.actions, allowed)
 
     def learn(self, x: Floats, action: int, reward: float, rng: Rng) -> bool:
-        on, critic = satisfied(self.inputs, x), self.y.size
+        on, critic = self.inputs.found[satisfied(self.inputs, x)], self.y.size
         alpha = self.alpha or min(0.25, 1.0 / on.size)
         beta = min(self.beta, STABLE / on.size) or min(0.1, 0.3 / on.size)
         surprise = scaled(self.unit, reward)
@@ -116,11 +118,10 @@ class LARCState(NamedTuple):
 
 
 @kernel
-def _outputs(state: LARCState, x: Floats) -> Floats:
-    on = satisfied(state.inputs, x)
+def _evaluate(state: LARCState, x: Floats) -> None:
+    on = state.inputs.found[satisfied(state.inputs, x)]
     for output in range(state.y.size):
         total = 0.0
         for j in on:
             total += state.weights[j, output]
         state.y[output] = total
-    return state.y

@@ -12,11 +12,13 @@ from rulebandit.learners.ie import IE
 from rulebandit.learners.iekdnf import IEKDNF
 from rulebandit.learners.larc import LARC
 from rulebandit.learners.larckdnf import LARCKDNF
+from rulebandit.learners.rulebandit.agent import RuleBandit
 from rulebandit.learners.table_lookup import TableLookup
 
 Factory = Callable[[Any, int | None], Learner]  # from actions and a seed
 
 LEARNERS: dict[str, Factory] = {
+    "rulebandit": RuleBandit,
     "ie": IE,
     "larc": LARC,
     "bprc": BPRC,

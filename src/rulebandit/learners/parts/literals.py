@@ -90,7 +90,7 @@ def new_literals(rng: Rng, negations: bool) -> Literals:
         *(np.zeros(0, kind) for kind in (np.int64, float, float, bool, np.uint64)),  # type: ignore[call-arg]
         recent=np.zeros((0, 0)),
         steps=np.zeros(1, np.int64),
-        salt=np.array([random_word(rng)]),
+        salt=scrambled(~rng),
         negations=negations,
         plain=True,
     )

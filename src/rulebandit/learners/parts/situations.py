@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints, Words
-from rulebandit.core.jit import compiled, kernel
+from rulebandit.core.jit import entry, kernel
 from rulebandit.core.rng import Rng
 from rulebandit.core.saving import storable
 from rulebandit.learners.parts.literals import Literals, holds, new_literals, remember
@@ -45,7 +45,7 @@ class Situations(NamedTuple):
         rows = min(4 * self.rows, self.most)
         keys = np.pad(self.keys, (0, rows - self.rows))
         grown = Situations(literals, keys, np.full(2 * rows, -1), self.used, self.most)
-        compiled(_place_all, grown)(grown)
+        _place_all(grown)
         return grown
 
 
@@ -104,6 +104,7 @@ def _place(situations: Situations, key: np.uint64) -> int:
     return place
 
 
+@entry
 def _place_all(situations: Situations) -> None:
     for row in range(situations.used[0]):
         situations.places[_place(situations, situations.keys[row])] = row

@@ -101,7 +101,7 @@ def upper(tallies: Tallies, cell: Floats) -> float:
         return wilson(cell[TOTAL], cell[TRIALS], tallies.z)
     if tallies.kind[0] == NORMAL:
         return _upper_mean(cell, tallies.widths, tallies.z, tallies.highest[0])
-    return _upper_median(_latest(cell), tallies.widths)
+    return _upper_median(cell[_latest(cell)], tallies.widths)
 
 
 @kernel
@@ -113,7 +113,7 @@ def evidence(tallies: Tallies, one: Floats, other: Floats) -> float:
         return _proportions_z(one, other) / tallies.z_test
     if tallies.kind[0] == NORMAL:
         return _welch(one, other, tallies.cutoffs, tallies.z_test)
-    return _mann_whitney_z(_latest(one), _latest(other)) / tallies.z_test
+    return _mann_whitney_z(one[_latest(one)], other[_latest(other)]) / tallies.z_test
 
 
 @kernel
@@ -171,8 +171,8 @@ def _student(table: Floats, z: float, freedom: float) -> float:
 
 
 @kernel
-def _latest(cell: Floats) -> Floats:
-    return cell[LATEST : LATEST + int(cell[TRIALS])]
+def _latest(cell: Floats) -> slice:
+    return slice(LATEST, LATEST + int(cell[TRIALS]))
 
 
 @routine

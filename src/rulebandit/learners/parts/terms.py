@@ -90,8 +90,8 @@ def shortest(terms: Terms) -> int:
 
 
 @kernel
-def satisfied(terms: Terms, x: Floats) -> Ints:
-    """The rows of the terms that x satisfies, valid until the next call."""
+def satisfied(terms: Terms, x: Floats) -> slice:
+    """List the rows of the terms that x satisfies in `found`, and return where they are."""
     true, found, last = terms.true, terms.found, terms.last
     holding = 0
     for i in range(terms.literals.slots.size):
@@ -109,7 +109,7 @@ def satisfied(terms: Terms, x: Floats) -> Ints:
         start, end = end, longer
         if length < shortest(terms):
             first = start
-    return found[first:end]
+    return slice(first, end)
 
 
 def _first(literals: Literals, k: int, row_bytes: int) -> Terms:

@@ -21,7 +21,7 @@ from rulebandit.learners.parts.comparison import (
     scaled,
 )
 from rulebandit.learners.parts.literals import remember
-from rulebandit.learners.parts.terms import Terms, new_inputs, satisfied
+from rulebandit.learners.parts.terms import Conjunctions, new_inputs, satisfied
 
 _SPREAD = 0.1
 
@@ -90,7 +90,7 @@ class BPRC(BitLearner):
         )
         self.grow(self.state.inputs)
 
-    def grow(self, inputs: Terms) -> None:
+    def grow(self, inputs: Conjunctions) -> None:
         actor, critic = self.state.actor, self.state.critic
         both = inputs.weighted(np.hstack([actor.first, critic.first]), _SPREAD)
         self.state = self.state._replace(
@@ -111,7 +111,7 @@ class Network(NamedTuple):
 
 @storable
 class BPRCState(NamedTuple):
-    inputs: Terms
+    inputs: Conjunctions
     actor: Network
     critic: Network
     unit: Floats  # (1,) of reward

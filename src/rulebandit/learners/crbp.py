@@ -15,7 +15,7 @@ from rulebandit.core.rng import Rng, choose, uniform
 from rulebandit.core.saving import storable
 from rulebandit.learners.parts.base import BitLearner
 from rulebandit.learners.parts.literals import remember
-from rulebandit.learners.parts.terms import Terms, new_inputs, satisfied
+from rulebandit.learners.parts.terms import Conjunctions, new_inputs, satisfied
 
 MAX_UNITS = 4096
 PUNISHMENTS = ["complement", "away"]
@@ -103,7 +103,7 @@ class CRBP(BitLearner):
         )
         self.grow(self.state.inputs)
 
-    def grow(self, inputs: Terms) -> None:
+    def grow(self, inputs: Conjunctions) -> None:
         first = inputs.weighted(self.state.first, _SPREAD)
         first[:, self.state.starts[1] : self.state.starts[-2]] = 0.0  # shortcuts skip these
         first[0] = 0.0  # each unit has a bias of its own instead of the constant input
@@ -112,7 +112,7 @@ class CRBP(BitLearner):
 
 @storable
 class CRBPState(NamedTuple):
-    inputs: Terms
+    inputs: Conjunctions
     first: Floats  # (inputs, units of the first layer, or all units with shortcuts)
     later: Floats  # (hidden units, widest layer) from each unit to the next layer
     biases: Floats  # (units,)

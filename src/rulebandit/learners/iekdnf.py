@@ -22,7 +22,7 @@ from rulebandit.learners.parts.statistics import (
     record,
     upper,
 )
-from rulebandit.learners.parts.terms import Terms, new_terms, satisfied
+from rulebandit.learners.parts.terms import Conjunctions, new_terms, satisfied
 
 _NONE = -1
 
@@ -87,13 +87,13 @@ class IEKDNF(BitLearner):
         if statistics == "bernoulli":
             self.reward_range = (0, 1)
 
-    def grow(self, inputs: Terms) -> None:
+    def grow(self, inputs: Conjunctions) -> None:
         self.state = IEKDNFState(inputs, self.state.tallies.grown(inputs.rows), self.state.least)
 
 
 @storable
 class IEKDNFState(NamedTuple):
-    inputs: Terms
+    inputs: Conjunctions
     tallies: Tallies
     least: int
 

@@ -20,7 +20,7 @@ from rulebandit.learners.parts.comparison import (
     scaled,
 )
 from rulebandit.learners.parts.literals import remember
-from rulebandit.learners.parts.terms import Terms, new_inputs, satisfied
+from rulebandit.learners.parts.terms import Conjunctions, new_inputs, satisfied
 
 AUTOMATIC = 0.0
 
@@ -76,17 +76,17 @@ class LARC(BitLearner):
             noise=real("noise", noise, 0, strict=True),
         )
 
-    def first_inputs(self, row_bytes: int) -> Terms:
+    def first_inputs(self, row_bytes: int) -> Conjunctions:
         return new_inputs(self.rng, row_bytes)
 
-    def grow(self, inputs: Terms) -> None:
+    def grow(self, inputs: Conjunctions) -> None:
         weights = inputs.weighted(self.state.weights, self.spread)
         self.state = self.state._replace(inputs=inputs, weights=weights)
 
 
 @storable
 class LARCState(NamedTuple):
-    inputs: Terms
+    inputs: Conjunctions
     weights: Floats  # (inputs, outputs + 1) the actor's w, then the critic's v
     y: Floats  # (outputs,) scratch
     unit: Floats  # (1,) of reward

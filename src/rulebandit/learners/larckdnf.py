@@ -6,7 +6,7 @@ from typing import Any
 
 from rulebandit.core.errors import InputError
 from rulebandit.learners.larc import LARC
-from rulebandit.learners.parts.terms import Terms, new_terms
+from rulebandit.learners.parts.terms import Conjunctions, new_terms
 from rulebandit.tables.schema import Field
 
 
@@ -51,7 +51,7 @@ class LARCKDNF(LARC):
         self.k = k
         super().__init__(actions, seed, alpha=alpha, beta=beta, noise=noise)
 
-    def first_inputs(self, row_bytes: int) -> Terms:
+    def first_inputs(self, row_bytes: int) -> Conjunctions:
         return new_terms(self.rng, self.k, row_bytes)
 
     def widen(self, fields: list[Field]) -> None:

@@ -14,7 +14,7 @@ from rulebandit.tables.schema import Field
 
 
 class BitLearner(Learner):
-    """Its state has a field `inputs`, of `Terms` or `Situations`, and arrays with a row for each.
+    """Its state has a field `inputs`, of `Conjunctions` or `Situations`, and arrays with a row for each.
 
     A subclass writes `grow`.
     """

@@ -23,7 +23,7 @@ _SCRATCH_BYTES = 16
 
 
 @storable
-class Terms(NamedTuple):
+class Conjunctions(NamedTuple):
     literals: Literals
     before: Ints  # (k + 1, literals + 1) how many terms of at most j literals the first i make
     true: Ints  # scratch: the literals that hold
@@ -42,7 +42,7 @@ class Terms(NamedTuple):
         most = min(MAX_DERIVED_TERMS, MAX_BYTES // 4 // self.row_bytes)
         return bisect_right(range(most + 1), most, key=lambda n: _count(n, self.k)) - 1
 
-    def over(self, literals: Literals) -> "Terms":
+    def over(self, literals: Literals) -> "Conjunctions":
         """The terms over these literals, unless they cannot fit."""
         k, rows = self.k, _count(literals.size, self.k)
         if rows * self.row_bytes > MAX_BYTES:
@@ -54,7 +54,7 @@ class Terms(NamedTuple):
         for j in range(k):
             before[j + 1, 1:] += np.cumsum(before[j, :-1])
         true, found, last = (np.zeros(n, np.int64) for n in (literals.size + 1, rows, rows))
-        return Terms(literals, before, true, found, last, k, self.row_bytes)
+        return Conjunctions(literals, before, true, found, last, k, self.row_bytes)
 
     def members(self, rows: Ints) -> Ints:
         """The literals of each term, highest first, then -1 to make up k."""
@@ -72,25 +72,25 @@ class Terms(NamedTuple):
         return np.concatenate([weights, (words * 2.0**-63 - 1) * spread])
 
 
-def new_terms(rng: Rng, k: int, row_bytes: int) -> Terms:
+def new_terms(rng: Rng, k: int, row_bytes: int) -> Conjunctions:
     """Kaelbling's set T, to which `over` adds columns."""
     return _first(new_literals(rng, negations=True), whole("k", k, 1, 32), row_bytes)
 
 
-def new_inputs(rng: Rng, row_bytes: int) -> Terms:
+def new_inputs(rng: Rng, row_bytes: int) -> Conjunctions:
     """A network's inputs: a constant, and each bit as 0 or 1."""
     return _first(new_literals(rng, negations=False), 1, row_bytes)
 
 
 @kernel
-def shortest(terms: Terms) -> int:
+def shortest(terms: Conjunctions) -> int:
     """Terms over bits have exactly k literals, as in the paper. On other tables, where a row may
     hold few literals, shorter terms count too."""
     return terms.k if terms.literals.negations and terms.literals.plain else 0
 
 
 @kernel
-def satisfied(terms: Terms, x: Floats) -> slice:
+def satisfied(terms: Conjunctions, x: Floats) -> slice:
     """List the rows of the terms that x satisfies in `found`, and return where they are."""
     true, found, last = terms.true, terms.found, terms.last
     holding = 0
@@ -112,9 +112,11 @@ def satisfied(terms: Terms, x: Floats) -> slice:
     return slice(first, end)
 
 
-def _first(literals: Literals, k: int, row_bytes: int) -> Terms:
+def _first(literals: Literals, k: int, row_bytes: int) -> Conjunctions:
     none = np.zeros(0, np.int64)
-    return Terms(literals, none, none, none, none, k, row_bytes + _SCRATCH_BYTES).over(literals)
+    return Conjunctions(literals, none, none, none, none, k, row_bytes + _SCRATCH_BYTES).over(
+        literals
+    )
 
 
 def _count(literals: int, k: int) -> int:

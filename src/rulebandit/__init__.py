@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rulebandit.learners.registry import load as load
     from rulebandit.learners.rulebandit.agent import RuleBandit as RuleBandit
     from rulebandit.learners.table_lookup import TableLookup as TableLookup
+    from rulebandit.live.journal import Journal as Journal
     from rulebandit.rules.policy import Policy as Policy
 
 __version__ = "0.1.0"
@@ -27,6 +28,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Bits": "core.actions",
     "InputError": "core.errors",
+    "Journal": "live.journal",
     "Learner": "learners.base",
     "BPRC": "learners.bprc",
     "CRBP": "learners.crbp",

@@ -6,6 +6,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from rulebandit import __version__
+from rulebandit.cli.export import export
+from rulebandit.cli.serve import serve
 from rulebandit.core.errors import InputError
 
 _COMPILING = "compiling for this computer; later runs will start sooner"
@@ -15,6 +17,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(serve)
+app.command()(export)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,0 +1,40 @@
+"""`rulebandit export`"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(help="A served folder. The service may be running.")],
+    file: Annotated[Path, typer.Argument(help="A .csv, .csv.gz, .tsv or .parquet file to write.")],
+    settled: Annotated[
+        bool,
+        typer.Option("--settled", help="Stop at the first decision whose reward is still due."),
+    ] = False,
+) -> None:
+    """Write a served folder's decisions as a log for `learn` and `evaluate`."""
+    from rulebandit.live import export as exporting
+
+    log = exporting.export(folder, file, settled)
+    print(f"wrote {log.rows:,} decisions to {file}")
+    if log.pending and settled:
+        print(f"left out the latest ones, of which {log.pending:,} may still get a reward")
+    elif log.pending:
+        print(
+            f"{log.pending:,} of them may still get a reward, and have the default reward for now; "
+            "--settled ends the log before them"
+        )
+    for name, written in log.context.items():
+        if name != written:
+            print(f"the context's column {name!r} is named {written!r} there")
+    if log.restricted:
+        print(
+            "the column 'allowed' lists the actions of each decision that could not have them all"
+        )
+    if log.context:
+        columns = "--action action --reward reward --propensity probability"
+        given = shlex.join([str(file), "--context", ",".join(log.context.values())])
+        print(f"next: rulebandit learn {given} {columns} --out learned")

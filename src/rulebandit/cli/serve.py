@@ -1,0 +1,75 @@
+"""`rulebandit serve`"""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulebandit.core.errors import InputError
+
+
+def serve(
+    folder: Annotated[Path, typer.Argument(help="Holds the journal. Created if it is new.")],
+    actions: Annotated[
+        str | None, typer.Option(metavar="A,B", help="What a new journal chooses among.")
+    ] = None,
+    agent: Annotated[
+        Path | None, typer.Option(help="Start a new journal from this agent.npz instead.")
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    host: Annotated[
+        str, typer.Option(help="Any but a loopback address needs a token.")
+    ] = "127.0.0.1",
+    token: Annotated[
+        str | None,
+        typer.Option(envvar="RULEBANDIT_TOKEN", help="A secret that every caller must send."),
+    ] = None,
+    wait: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="How long a reward may take. At first 600."),
+    ] = None,
+    default_reward: Annotated[
+        float | None, typer.Option(help="The reward of a decision that gets none. At first 0.")
+    ] = None,
+    keep_days: Annotated[
+        float | None, typer.Option(help="Delete older decisions, once learned. Default: keep all.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="For the random choices.")] = None,
+) -> None:
+    """Make decisions over HTTP, and learn from the rewards that are reported later."""
+    if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client"))):
+        raise InputError('serving needs an extra; in the project\'s folder: pip install ".[serve]"')
+    from rulebandit import load
+    from rulebandit.live.journal import Journal
+    from rulebandit.live.service import server
+    from rulebandit.live.service.app import create_app
+    from rulebandit.live.service.guard import is_loopback
+    from rulebandit.live.trainer import warm_up
+    from rulebandit.report.status import status_page
+
+    token = (token or "").strip()
+    if not (token or is_loopback(host)):
+        raise InputError(
+            f"other computers could reach {host!r}; set a secret in RULEBANDIT_TOKEN or --token"
+        )
+    with Journal(
+        folder,
+        None if actions is None else [name.strip() for name in actions.split(",")],
+        agent=load(agent) if agent else None,
+        wait=wait,
+        default_reward=default_reward,
+        keep_days=keep_days,
+        seed=seed,
+    ) as journal, server.bind(host, port) as listener:  # fmt: skip
+
+        def announce(address: str) -> None:
+            print(f"serving {folder} at {address}, with the API described at {address}/docs")
+            if not journal.is_new:
+                print(f"carrying on after {journal.status().decisions:,} decisions")
+            print(f"actions: {', '.join(map(str, journal.actions))}")
+            default = f"{journal.default_reward:g}"
+            print(f"a decision with no reward in {journal.wait:g} s gets {default}", flush=True)
+
+        warm_up()
+        server.run(create_app(journal, status_page, token), listener, announce)

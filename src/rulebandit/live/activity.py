@@ -1,0 +1,46 @@
+"""Traffic and reward over time, for the status page."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulebandit.core.arrays import Floats, Ints
+from rulebandit.live import database
+
+SAMPLE = 100_000
+
+
+class Activity(NamedTuple):
+    """Every `step`th decision that the journal keeps, in order."""
+
+    names: list[Any]
+    step: int
+    times: Floats
+    actions: Ints
+    rewards: Floats  # NaN until the decision is released to the learner, so that means are fair
+
+
+def activity(folder: Path) -> Activity:
+    with database.reading(folder) as db:
+        first, last = db.execute(
+            "SELECT (SELECT min(number) FROM decisions), (SELECT max(number) FROM decisions)"
+        ).fetchone()
+        step = (1 + (last - first) // SAMPLE) | 1 if last else 1
+        # One row of JSON is built without the GIL, which decisions need meanwhile.
+        found = db.execute(
+            """
+            WITH RECURSIVE picks(number) AS (
+                SELECT :first
+                UNION ALL SELECT number + :step FROM picks WHERE number + :step <= :last
+            )
+            SELECT json_group_array(time), json_group_array(action),
+                json_group_array(iif(number <= released, reward, NULL))
+            FROM state CROSS JOIN picks CROSS JOIN decisions USING (number)
+            """,
+            {"first": first, "last": last, "step": step},
+        ).fetchone()
+        names = [name for name, _ in database.actions(db)]
+    times, actions, rewards = (np.array(json.loads(cells), np.float64) for cells in found)
+    return Activity(names, step, times, actions.astype(np.int64), rewards)

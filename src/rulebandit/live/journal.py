@@ -1,0 +1,245 @@
+"""Decisions now, rewards later, and nothing lost in a crash."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+from rulebandit.core.actions import Named, as_list
+from rulebandit.core.errors import InputError, real
+from rulebandit.core.saving import PathLike
+from rulebandit.learners.base import MAX_REWARD
+from rulebandit.learners.rulebandit.agent import RuleBandit
+from rulebandit.live import database, snapshots
+from rulebandit.live.columns import MAX_NAME_LENGTH, check_text
+from rulebandit.live.decider import Decider, Request, Ticket
+from rulebandit.live.store import Store
+from rulebandit.live.trainer import Trainer
+from rulebandit.tables.frames import as_table
+
+WAIT = 600.0
+
+Outcome = Literal["accepted", "duplicate", "conflict", "expired", "unknown"]
+
+
+class Status(NamedTuple):
+    """Every decision so far is waiting, queued or learned."""
+
+    decisions: int
+    waiting: int
+    queued: int
+    learned: int
+
+
+class Journal:
+    """Makes decisions and learns from their rewards, keeping both in a folder.
+
+    A call that returns is on disk; one that raises has changed nothing. Threads may share a
+    journal, but a folder has one writer at a time. Close it, or use it in a `with` block.
+
+    Parameters
+    ----------
+    folder : created if it is new. An existing journal carries on where it stopped.
+    actions : what a new journal chooses among.
+    agent : a `RuleBandit` for a new journal to start from, instead of `actions`. It is copied.
+    wait : seconds until a decision with no reward gets `default_reward`. At first 600.
+    default_reward : at first 0. The folder remembers both of these.
+    keep_days : delete decisions once they are learned and this old. By default all are kept.
+    seed : for the random choices.
+    """
+
+    def __init__(
+        self,
+        folder: PathLike,
+        actions: Iterable[Any] | None = None,
+        *,
+        agent: RuleBandit | None = None,
+        wait: float | None = None,
+        default_reward: float | None = None,
+        keep_days: float | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self.folder = Path(folder)
+        if wait is not None:
+            wait = real("wait", wait, 0, strict=True)
+        if default_reward is not None:
+            default_reward = real("the default reward", default_reward, -MAX_REWARD, MAX_REWARD)
+        keep = None if keep_days is None else 86_400 * real("the days to keep", keep_days, 0)
+        first = _first_agent(actions, agent, seed)
+        if first is None and not (self.folder / database.NAME).is_file():
+            raise _nothing_to_start_from(self.folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+        with ExitStack() as opened:
+            opened.callback(database.claim(self.folder).close)
+            self._store = store = Store(self.folder)
+            opened.callback(store.close)
+            with store.transaction():
+                self.is_new = store.is_new()
+                if self.is_new:
+                    _create(store, first)
+                elif first is not None:
+                    _check_same_actions(store, list(first.actions))
+                self.wait, self.default_reward = store.settings(wait, default_reward)
+                self._decider = Decider(store, seed)
+            self._trainer = Trainer(store, self.wait, keep)
+            self._trainer.start()
+            opened.callback(self._trainer.stop)
+            self._opened: ExitStack | None = opened.pop_all()
+
+    @property
+    def actions(self) -> list[Any]:
+        return list(self._trainer.latest.actions)
+
+    def decide(
+        self, context: Any, allowed: Iterable[Any] | None = None, id: str | None = None
+    ) -> Ticket:
+        """Choose an action and record it. With your own `id`, a retry gets the same ticket."""
+        return self.answer([Request(context, allowed, id)])[0]
+
+    def decide_many(
+        self, table: Any, allowed: Iterable[Any] | None = None, ids: Iterable[str] | None = None
+    ) -> list[Ticket]:
+        """`decide` for each row of a table. If any row is refused, none is recorded."""
+        contexts = table if isinstance(table, list) else as_table(table).records()
+        names = [None] * len(contexts) if ids is None else as_list("ids", ids)
+        if len(names) != len(contexts):
+            raise InputError(f"{len(contexts)} rows and {len(names)} ids: give one id per row")
+        allowed = None if allowed is None else as_list("allowed", allowed)
+        return self.answer([Request(c, allowed, id) for c, id in zip(contexts, names, strict=True)])
+
+    def answer(self, requests: list[Request]) -> list[Ticket]:
+        """`decide` for requests that each have their own allowed set, all or none."""
+        with self.together():
+            return self._decider.answer(requests, self._trainer.latest)
+
+    def reward(self, id: str, reward: float) -> Outcome:
+        """Give a decision its reward. Only the first one within the wait is "accepted".
+
+        The same reward again is a "duplicate", another one a "conflict", and a late one "expired".
+        An id that was never given, or has been pruned, is "unknown". These four change nothing.
+        """
+        return self.reward_many([id], [reward])[0]
+
+    def reward_many(self, ids: Iterable[str], rewards: Iterable[float]) -> list[Outcome]:
+        """`reward` for each id. If any reward is not a finite number, none is recorded."""
+        names = as_list("ids", ids)
+        values = [self._trainer.agent.check_reward(r) for r in as_list("rewards", rewards)]
+        if len(names) != len(values):
+            raise InputError(f"{len(names)} ids and {len(values)} rewards: give one reward per id")
+        for id in names:
+            if not isinstance(id, str):
+                raise InputError(f"an id is text, not {id!r}")
+        with self.together():
+            return [self._reward(id, value) for id, value in zip(names, values, strict=True)]
+
+    def add_action(self, name: Any) -> None:
+        """Offer another action from now on. Adding one that is there already does nothing."""
+        self._check_open()
+        self._trainer.add_action(_action_name(name))
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Put the decisions and rewards in this block on disk at its end, in one write. An error
+        that leaves the block undoes them all. Call nothing else of the journal's inside it."""
+        self._check_open()
+        with self._store.lock:
+            columns = len(self._decider.columns.kinds)
+            try:
+                with self._store.transaction():
+                    yield
+            except BaseException:
+                self._decider.forget_columns(after=columns)
+                raise
+
+    def catch_up(self) -> None:
+        """Learn all that is ready now, rather than in the background within moments."""
+        self._check_open()
+        self._trainer.catch_up()
+
+    def agent(self) -> RuleBandit:
+        """A copy of the agent, with all that it has learned so far."""
+        return self._trainer.copy()
+
+    def status(self) -> Status:
+        learned = self._trainer.position
+        with self.together():
+            decisions, lessons = self._store.total("decisions"), self._store.total("lessons")
+        return Status(decisions, decisions - lessons, lessons - learned, learned)
+
+    @property
+    def problem(self) -> str | None:
+        """Why learning in the background is failing, if it is."""
+        return self._trainer.problem
+
+    def close(self) -> None:
+        """Save a snapshot and give up the folder."""
+        opened, self._opened = self._opened, None
+        if opened:
+            opened.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _check_open(self) -> None:
+        if self._opened is None:
+            raise InputError(f"the journal in {self.folder} is closed")
+
+    def _reward(self, id: str, reward: float) -> Outcome:
+        if not id.isascii():
+            return "unknown"
+        if self._store.reward(id, reward, time.time() - self.wait):
+            return "accepted"
+        if (record := self._store.find(id)) is None:
+            return "unknown"
+        if not record.reported:
+            return "expired"
+        return "duplicate" if record.reward == reward else "conflict"
+
+
+def _first_agent(actions: Any, agent: RuleBandit | None, seed: int | None) -> RuleBandit | None:
+    if agent is None:
+        return None if actions is None else RuleBandit([*map(_action_name, Named(actions))], seed)
+    if not isinstance(agent, RuleBandit):
+        raise InputError(f"a journal starts from a RuleBandit, not a {type(agent).__name__}")
+    if actions is not None and set(Named(actions)) != set(agent.actions):
+        raise InputError(f"the agent has its own actions, {agent.actions}; leave the actions out")
+    return agent
+
+
+def _action_name(name: Any) -> Any:
+    """A name that JSON and an exported file can both hold."""
+    (name,) = Named([name])
+    check_text("an action's name", str(name), MAX_NAME_LENGTH)
+    if not str(name).strip() or name in (math.inf, -math.inf):
+        raise InputError(f"an action cannot be named {name!r}")
+    return name
+
+
+def _create(store: Store, agent: RuleBandit | None) -> None:
+    if snapshots.newest(store.folder):
+        raise InputError(f"{store.folder} has a snapshot but has lost its journal; restore it")
+    if agent is None:
+        raise _nothing_to_start_from(store.folder)
+    snapshots.save(store.folder, agent, 0)
+    store.create(list(agent.actions), WAIT, 0.0)
+    store.add_columns({field.name: field.kind for field in agent.schema.fields})
+
+
+def _check_same_actions(store: Store, given: list[Any]) -> None:
+    """The call that made a journal may be repeated, with or without the actions added since."""
+    known = dict(store.actions())
+    if not {name for name, added in known.items() if added is None} <= set(given) <= set(known):
+        raise InputError(
+            f"{store.folder} has the actions {list(known)}, not {given}; "
+            "leave the actions out, or use another folder"
+        )
+
+
+def _nothing_to_start_from(folder: Path) -> InputError:
+    return InputError(f"{folder} holds no journal yet; give actions, or an agent to start from")

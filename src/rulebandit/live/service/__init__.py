@@ -1,0 +1,1 @@
+"""A journal over HTTP. It needs the `serve` extra."""

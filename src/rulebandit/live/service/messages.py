@@ -1,0 +1,95 @@
+"""The bodies of requests and responses, which also make up the OpenAPI description."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+
+from rulebandit.core.actions import MAX_ACTIONS
+from rulebandit.live.columns import MAX_COLUMNS, MAX_NAME_LENGTH
+from rulebandit.live.decider import ID
+from rulebandit.live.journal import Outcome
+from rulebandit.tables.schema import MAX_LEVEL_LENGTH
+
+MAX_BATCH = 1_000
+
+# The journal checks these three, in its own words. Here they are only described.
+_CELL = {"type": ["string", "number", "boolean", "null"], "maxLength": MAX_LEVEL_LENGTH}
+Context = Annotated[
+    dict[str, Any],
+    WithJsonSchema({"type": "object", "additionalProperties": _CELL, "maxProperties": MAX_COLUMNS}),
+]
+Action = Annotated[
+    Any, WithJsonSchema({"type": ["string", "number", "boolean"], "maxLength": MAX_NAME_LENGTH})
+]
+Id = Annotated[str, WithJsonSchema({"type": "string", "pattern": f"^{ID.pattern}$"})]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class NewDecision(Body):
+    context: Context = Field(max_length=MAX_COLUMNS, examples=[{"device": "mobile", "age": 27}])
+    allowed: list[Action] | None = Field(
+        None, min_length=1, max_length=MAX_ACTIONS, description="Choose only among these actions."
+    )
+    id: Id | None = Field(None, description="An id of your own, which makes a retry harmless.")
+
+
+class NewDecisions(Body):
+    decisions: list[NewDecision] = Field(max_length=MAX_BATCH, fail_fast=True)
+
+
+class NewReward(Body):
+    reward: Annotated[Any, WithJsonSchema({"type": ["number", "boolean"]})] = Field(examples=[1])
+
+
+class NewRewardFor(NewReward):
+    id: str
+
+
+class NewRewards(Body):
+    rewards: list[NewRewardFor] = Field(max_length=MAX_BATCH, fail_fast=True)
+
+
+class NewAction(Body):
+    action: Action = Field(examples=["gift"])
+
+
+class Decision(BaseModel):
+    id: str
+    action: Action
+    probability: float
+
+
+class Decisions(BaseModel):
+    decisions: list[Decision]
+
+
+class Result(BaseModel):
+    result: Outcome
+
+
+class Results(BaseModel):
+    results: list[Outcome]
+
+
+class Actions(BaseModel):
+    actions: list[Action]
+
+
+class Status(Actions):
+    decisions: int
+    waiting: int = Field(description="Decisions whose reward, or an earlier one's, is still due.")
+    queued: int = Field(description="Decisions that are ready to be learned.")
+    learned: int
+    wait: float
+    default_reward: float
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+class Refusal(BaseModel):
+    detail: str

@@ -1,0 +1,56 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+import rulebandit as rb
+from rulebandit.cli.serve import serve
+from rulebandit.live.service import server
+
+BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "service.py"
+
+
+def test_kills_lose_nothing_and_teach_nothing_twice():
+    run = subprocess.run(
+        [sys.executable, BENCHMARK, "kills", "--kills", "2"], capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM")
+def test_a_service_starts_from_an_agent_and_shuts_down_cleanly(tmp_path):
+    rb.RuleBandit(["a", "b"]).save(tmp_path / "agent.npz")
+    command = [sys.executable, "-m", "rulebandit", "serve", tmp_path / "live", "--port", "0"]
+    with subprocess.Popen(
+        [*command, "--agent", tmp_path / "agent.npz"], stdout=subprocess.PIPE
+    ) as process:
+        try:
+            address = process.stdout.readline().decode().split(" at ")[1].split(",")[0]
+            ticket = httpx.post(
+                f"{address}/decisions", json={"context": {}}, trust_env=False
+            ).json()
+            with pytest.raises(rb.InputError, match="already has a writer"):
+                rb.Journal(tmp_path / "live")
+        finally:
+            process.terminate()
+        assert process.wait() == 0
+    with rb.Journal(tmp_path / "live") as journal:
+        assert journal.reward(ticket["id"], 1) == "accepted"
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", ""])
+@pytest.mark.parametrize("token", [None, " "])
+def test_another_address_needs_a_token(tmp_path, monkeypatch, host, token):
+    monkeypatch.delattr(server, "bind")  # so that a broken guard still opens no port
+    with pytest.raises(rb.InputError, match="RULEBANDIT_TOKEN"):
+        serve(tmp_path / "live", "a,b", host=host, token=token)
+    assert not (tmp_path / "live").exists()
+
+
+def test_a_port_in_use_is_named(tmp_path):
+    with server.bind("127.0.0.1", 0) as taken:
+        taken.listen()
+        with pytest.raises(rb.InputError, match="cannot listen on"):
+            serve(tmp_path, "a,b", port=taken.getsockname()[1])

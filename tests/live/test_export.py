@@ -1,0 +1,80 @@
+import csv
+from datetime import UTC, date, datetime, timedelta
+
+import pytest
+
+import rulebandit as rb
+from rulebandit.live.export import export
+from rulebandit.tables.files import read_table
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.parquet"])
+def test_the_log_reads_back_as_it_was_decided(journal, tmp_path, name):
+    contexts = [
+        {"zip": "01234", "age": 27.5, "member": True, "since": date(2024, 2, 29), 'é, "x"': None},
+        {"zip": "=1+1", "age": None, "member": False, "since": None, 'é, "x"': "two\nlines"},
+    ]
+    tickets = journal.decide_many(contexts)
+    journal.reward_many([ticket.id for ticket in tickets], [0.1, -2])
+    assert export(journal.folder, tmp_path / name).rows == 2
+    log = read_table(tmp_path / name)
+    assert list(log.columns) == ["id", "time", *contexts[0], "action", "probability", "reward"]
+    for row, context, ticket, reward in zip(
+        log.records(), contexts, tickets, [0.1, -2], strict=True
+    ):
+        assert abs(row.pop("time").replace(tzinfo=UTC) - datetime.now(UTC)) < timedelta(minutes=5)
+        assert row == {**context, **ticket._asdict(), "reward": reward}
+
+
+def test_a_spreadsheet_finds_no_formula(journal, tmp_path):
+    journal.add_action("@act")
+    journal.decide({"=name": "+cell"}, ["@act"], id="-A1")
+    export(journal.folder, tmp_path / "log.csv")
+    with open(tmp_path / "log.csv", newline="") as file:
+        cells = [cell for row in csv.reader(file) for cell in row]
+    assert {"'=name", "'+cell", "'@act", "'-A1"} <= set(cells)
+
+
+def test_pending_decisions_have_the_default_reward_or_end_the_log(journal, tmp_path, later):
+    def rewards(**options):
+        log = export(journal.folder, tmp_path / "log.csv", **options)
+        return log.pending, read_table(tmp_path / "log.csv")["reward"].values()
+
+    ids = [ticket.id for ticket in journal.decide_many([{}] * 3)]
+    journal.reward_many([ids[0], ids[2]], [5, 7])
+    assert rewards() == (1, [5, 0, 7])
+    assert rewards(settled=True) == (1, [5])
+    journal.close()
+    later(601)
+    assert rewards(settled=True) == (0, [5, 0, 7])
+
+
+def test_a_context_may_use_the_logs_own_names(journal, tmp_path):
+    journal.decide({"time": "noon", "Reward": 9, "context_reward": 8, "x": 1, "X": 2})
+    export(journal.folder, tmp_path / "log.csv")
+    (row,) = read_table(tmp_path / "log.csv").records()
+    expected = {"context_time": "noon", "context_Reward_": 9, "context_reward": 8, "x": 1, "X_": 2}
+    assert row.items() >= {**expected, "reward": 0}.items()
+
+
+def test_an_agent_from_such_a_log_knows_the_column_by_its_own_name(tmp_path):
+    agent = rb.RuleBandit(["a", "b"])
+    agent.learn({"context_time": "noon"}, "a", 1)
+    with rb.Journal(tmp_path, agent=agent) as journal:
+        journal.reward(journal.decide({"time": "night"}).id, 1)
+        journal.catch_up()
+        assert [field.levels for field in journal.agent().schema.fields] == [["noon", "night"]]
+
+
+def test_allowed_sets_are_kept(journal, tmp_path):
+    journal.decide({})
+    journal.decide({}, ["b"])
+    export(journal.folder, tmp_path / "log.csv")
+    assert read_table(tmp_path / "log.csv")["allowed"].values() == [None, '["b"]']
+
+
+def test_nothing_to_export_is_said(journal, tmp_path):
+    with pytest.raises(rb.InputError, match="holds no journal"):
+        export(tmp_path, tmp_path / "log.csv")
+    with pytest.raises(rb.InputError, match="no decisions yet"):
+        export(journal.folder, tmp_path / "log.csv")

@@ -14,7 +14,8 @@ from rulebandit.tables.schema import Field
 
 
 class BitLearner(Learner):
-    """Its state has a field `inputs`, of `Conjunctions` or `Situations`, and arrays with a row for each.
+    """Its state has a field `inputs`, of `Conjunctions` or `Situations`, and arrays with a row
+    for each.
 
     A subclass writes `grow`.
     """

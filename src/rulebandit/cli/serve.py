@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -53,10 +53,11 @@ def serve(
         raise InputError(
             f"other computers could reach {host!r}; set a secret in RULEBANDIT_TOKEN or --token"
         )
+    start: Any = load(agent) if agent else None
     with Journal(
         folder,
         None if actions is None else [name.strip() for name in actions.split(",")],
-        agent=load(agent) if agent else None,
+        agent=start,
         wait=wait,
         default_reward=default_reward,
         keep_days=keep_days,

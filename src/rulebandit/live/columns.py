@@ -93,9 +93,8 @@ def exported_name(name: str) -> str:
 def table_of(kinds: dict[str, Kind], stored: Sequence[str]) -> Table:
     """Stored contexts, each as JSON, as a table."""
     by_column = zip_longest(*json.loads(f"[{','.join(stored)}]"))
-    columns = {}
-    for name, cells in zip_longest(kinds, by_column, fillvalue=[None] * len(stored)):
-        columns[name] = column_from(kinds[name], cells)
+    blank = (None,) * len(stored)
+    columns = {name: column_from(kind, next(by_column, blank)) for name, kind in kinds.items()}
     return Table(columns, len(stored))
 
 

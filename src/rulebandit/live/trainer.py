@@ -106,7 +106,8 @@ class Trainer:
         with store.transaction():
             moved = store.expire(time.time() - self._wait) | store.release()
             coming = store.actions()[len(self.agent.actions) :]
-            end = min(store.total("lessons"), self.position + STRIDE, *(at for _, at in coming[:1]))
+            end = min(store.total("lessons"), self.position + STRIDE)
+            end = min([end, *(at for _, at in coming if at is not None)])
             kinds, lessons = store.columns(), store.lessons(self.position, end)
         if len(lessons) != end - self.position:
             raise InputError(f"the snapshot in {store.folder} does not belong to its journal")

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from rulebandit.learners.rulebandit.agent import RuleBandit as RuleBandit
     from rulebandit.learners.table_lookup import TableLookup as TableLookup
     from rulebandit.live.journal import Journal as Journal
+    from rulebandit.logs.analysis import evaluate as evaluate
+    from rulebandit.logs.analysis import learn_from_log as learn_from_log
+    from rulebandit.report.log_report import write_report as write_report
     from rulebandit.rules.policy import Policy as Policy
 
 __version__ = "0.1.0"
@@ -39,6 +42,9 @@ _HOMES = {
     "TableLookup": "learners.table_lookup",
     "load": "learners.registry",
     "RuleBandit": "learners.rulebandit.agent",
+    "learn_from_log": "logs.analysis",
+    "evaluate": "logs.analysis",
+    "write_report": "report.log_report",
     "Policy": "rules.policy",
     "simulate": "experiments.simulation",
 }

@@ -6,7 +6,9 @@ from typing import Annotated, NoReturn
 import typer
 
 from rulebandit import __version__
+from rulebandit.cli.evaluate import evaluate
 from rulebandit.cli.export import export
+from rulebandit.cli.learn import learn
 from rulebandit.cli.serve import serve
 from rulebandit.core.errors import InputError
 
@@ -17,6 +19,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(learn)
+app.command()(evaluate)
 app.command()(serve)
 app.command()(export)
 

@@ -1,0 +1,184 @@
+"""The two questions for a log: which policy should we use, and what is this one worth?"""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rulebandit.core.errors import InputError, real, unknown, whole
+from rulebandit.learners.base import Learner
+from rulebandit.logs.columns import Roles, as_names
+from rulebandit.logs.conclusion import Conclusion
+from rulebandit.logs.folds import crossed, held_out, on_all_cores
+from rulebandit.logs.guards import check_design
+from rulebandit.logs.log import Log, MissingReward
+from rulebandit.logs.opening import opened, states_its_roles
+from rulebandit.logs.result import Method, Propensities, Result, Setup
+from rulebandit.logs.scoring import Choices, Chooser, Scorer
+from rulebandit.logs.tally import ESTIMATORS, Estimator
+from rulebandit.rules.policy import Policy
+from rulebandit.rules.rule import Rule
+from rulebandit.tables.files import match_column
+from rulebandit.tables.table import Table
+
+_LEARNING_FOLDS, _EVALUATION_FOLDS = 10, 4
+
+
+def learn_from_log(
+    log: Any,
+    /,
+    context: str | Iterable[str] | None = None,
+    action: str = "action",
+    reward: str = "reward",
+    propensity: str | None = None,
+    *,
+    randomized: bool = False,
+    group: str | None = None,
+    costs: Mapping[Any, float] | None = None,
+    minimise: bool = False,
+    max_rules: int | None = None,
+    missing_reward: MissingReward = None,
+    estimator: Estimator = "dr",
+    seed: int = 0,
+) -> Result:
+    """Learn rules from past decisions, and test whether they beat one action for everybody.
+
+    log: a data frame or other table, or the path or pattern of files.
+    context: the columns known before the action, by name or by pattern; "!name" leaves one out.
+    propensity: the column with the probability that each row's action had. For a plain A/B test,
+        say `randomized` instead. With neither, the probabilities are estimated from the context.
+    group: the column that tells which rows belong together, such as a customer's id.
+    costs: what each use of an action costs, in the reward's units.
+    minimise: lower rewards are better. The result's agent then learns from negated rewards.
+    missing_reward: the number that an empty reward stands for, or "drop".
+    estimator: "dr" (doubly robust), "ips" or "snips".
+    """
+    if max_rules is not None:
+        whole("max_rules", max_rules)
+    typed = Roles(as_names(context), action, reward, propensity, group)
+    if not typed.context and not states_its_roles(log):
+        raise InputError("context is required: name the columns that were known before the action")
+    with opened(log, typed) as (origin, roles):
+        checked = Log(origin, roles, missing_reward, seed)
+        scorer = _scorer(checked, randomized, estimator, minimise, costs)
+        depends_on, sample = check_design(scorer), checked.sample
+        fit = partial(scorer.fit, distil=lambda agent: agent.policy(max_rules))
+        method: Method
+        if checked.share < 1:
+            method, folds = "held out", held_out(checked)
+            final = fit(sample := folds.others(sample, 0))
+            judges = [replace(final, policy=None)]
+        else:
+            method, folds = "cross-fitted", crossed(checked, _LEARNING_FOLDS)
+            jobs = [lambda k=k: fit(folds.others(sample, k)) for k in range(folds.size)]
+            final, *judges = on_all_cores([lambda: fit(sample, judges=False), *jobs])
+        policy = final.policy
+        assert policy is not None
+        tally = scorer.tally(scorer.chooser(policy), len(policy.branches), folds, judges)
+    conclusion = Conclusion(scorer, tally, policy.branches)
+    result = conclusion.result(policy, method, folds.size, len(sample), depends_on)
+    return replace(result, agent=final.agent)
+
+
+def evaluate(
+    policy: Any,
+    log: Any,
+    /,
+    context: str | Iterable[str] | None = None,
+    *,
+    action: str = "action",
+    reward: str = "reward",
+    propensity: str | None = None,
+    randomized: bool = False,
+    group: str | None = None,
+    costs: Mapping[Any, float] | None = None,
+    minimise: bool = False,
+    missing_reward: MissingReward = None,
+    estimator: Estimator = "dr",
+    seed: int = 0,
+) -> Result:
+    """Estimate what a policy would have earned on a log that played no part in choosing it.
+
+    policy: a `Policy` or the path of one, a learner, or a function from a row's dict to an action.
+    context: a policy's or learner's own columns are always included; more make intervals narrower.
+        It is required for a function, and if propensities must be estimated.
+
+    The other arguments are those of `learn_from_log`.
+    """
+    if isinstance(policy, str | os.PathLike):
+        policy = Policy.load(policy)
+    kinds = _columns_read(policy)
+    if context is None and not states_its_roles(log):
+        if callable(policy):
+            raise InputError("context is required: name the columns that the function reads")
+        if not (propensity or randomized):
+            raise InputError(
+                "give --propensity or --randomized, or else name in --context every column that "
+                "the action depended on"
+            )
+    typed = Roles([*as_names(context), *kinds], action, reward, propensity, group)
+    text = [name for name, kind in kinds.items() if kind == "text"]
+    with opened(log, typed, text) as (origin, roles):
+        checked = Log(origin, roles, missing_reward, seed)
+        scorer = _scorer(checked, randomized, estimator, minimise, costs)
+        choose = _chooser(policy, scorer, {n: match_column(n, roles.context) for n in kinds})
+        choose(checked.sample.contexts.take(slice(100)))  # a policy that cannot run fails early
+        depends_on, folds = check_design(scorer), crossed(checked, _EVALUATION_FOLDS)
+        judges = on_all_cores(
+            lambda k=k: scorer.fit(folds.others(checked.sample, k), distil=lambda agent: None)
+            for k in range(folds.size)
+        )
+        branches = policy.branches if isinstance(policy, Policy) else [Rule((), None)]
+        tally = scorer.tally(choose, len(branches), folds, judges)
+    return Conclusion(scorer, tally, branches).result(policy, "given", folds.size, 0, depends_on)
+
+
+def _scorer(
+    log: Log,
+    randomized: bool,
+    estimator: Estimator,
+    minimise: bool,
+    costs: Mapping[Any, float] | None,
+) -> Scorer:
+    if estimator not in ESTIMATORS:
+        raise unknown("estimator", estimator, ESTIMATORS)
+    if randomized and log.roles.propensity:
+        raise InputError("give either --propensity or --randomized, not both")
+    stated: Propensities = "randomized" if randomized else "estimated"
+    stated = "logged" if log.roles.propensity else stated
+    charges = {
+        log.actions[log.action_index(action)]: real(f"the cost of {action!r}", cost)
+        for action, cost in (costs or {}).items()
+    }
+    return Scorer(log, Setup(log.roles, stated, estimator, bool(minimise), charges))
+
+
+def _columns_read(policy: Any) -> Mapping[str, str]:
+    if isinstance(policy, Policy):
+        return policy.columns
+    if isinstance(policy, Learner):
+        return {field.name: field.kind for field in policy.schema.fields}
+    if not callable(policy):
+        raise InputError(f"expected a policy, a learner or a function, not {type(policy).__name__}")
+    return {}
+
+
+def _chooser(policy: Any, scorer: Scorer, spellings: dict[str, str]) -> Chooser:
+    """`spellings` gives the log's name for each column that the policy reads."""
+    by_rules = scorer.chooser(policy) if isinstance(policy, Policy) else None
+
+    def choose(contexts: Table) -> Choices:
+        own = Table({name: contexts[spelled] for name, spelled in spellings.items()}, len(contexts))
+        if by_rules:
+            return by_rules(own)
+        names = list(map(policy, contexts.records()) if callable(policy) else policy.best_many(own))
+        try:
+            indices = {name: scorer.log.action_index(name) for name in set(names)}
+        except TypeError:
+            raise InputError(f"a policy returns one action, not {names[0]!r}") from None
+        return Choices(np.zeros(len(names), np.int64), np.array([indices[n] for n in names]))
+
+    return choose

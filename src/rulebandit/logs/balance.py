@@ -1,0 +1,85 @@
+"""Tests whether the log's actions fall on its rows as its propensities say they should.
+
+Weight the rows that got an action by one over their propensity. They then stand for all rows, so
+within any set of rows that was settled before the action, their weights add up to at most the size
+of the set. Less can mean that the action was never possible there. More means that the set was not
+settled before the action, or that the propensities are wrong.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import ndtri
+
+from rulebandit.core.arrays import Flags, Floats
+from rulebandit.logs.log import BUCKETS, Rows
+from rulebandit.tables.grid import binned, grid_of
+from rulebandit.tables.schema import Schema
+
+_FALSE_ALARMS = 1e-3  # the chance, over all tests together, of one on a sound log
+_SLIGHT = 0.1  # a smaller excess is passed over, however many rows show it
+
+
+def overrepresented(rows: Rows, propensities: Floats, actions: int) -> dict[int, float]:
+    """The actions whose weights stand for clearly more rows than there are, and by what factor."""
+    everybody = np.zeros(len(rows), np.uint8)
+    found = _excesses(rows, propensities, actions, everybody, np.ones((1, 1), np.bool_), actions)
+    return {action: factor for _, action, factor in found}
+
+
+def dependent_columns(rows: Rows, propensities: Floats, actions: int) -> list[str]:
+    """The context columns that are tied to the action in a way that the propensities do not
+    explain, the clearest first."""
+    schema = Schema()
+    coded = schema.encode_table(rows.contexts, lambda fields: None)
+    grid = grid_of(schema.fields, coded)
+    sets = [
+        _sets(size + 2, ordered) for size, ordered in zip(grid.sizes, grid.ordered, strict=True)
+    ]
+    tests = actions * sum(map(len, sets))
+    scores = {
+        schema.fields[slot].name: score
+        for slot, bins, members in zip(grid.slots, binned(grid, coded).T, sets, strict=True)
+        for score, _, _ in _excesses(rows, propensities, actions, bins, members, tests, most=1)
+    }
+    return sorted(scores, key=scores.__getitem__, reverse=True)
+
+
+def _sets(bins: int, ordered: bool) -> Flags:
+    """Sets of a column's bins, one a row: each bin and, if ordered, each side of each threshold."""
+    single = np.eye(bins, dtype=np.bool_)
+    above = np.triu(np.ones_like(single))[1:]
+    return np.vstack([single, above, ~above] if ordered else [single, ~single])
+
+
+def _excesses(
+    rows: Rows,
+    propensities: Floats,
+    actions: int,
+    bins: np.ndarray,
+    members: Flags,
+    tests: int,
+    most: int | None = None,
+) -> Iterator[tuple[float, int, float]]:
+    """The z score, action and factor of the `most` clear excesses of weight in sets of bins."""
+    weights, cells = 1 / propensities, bins.astype(np.intp) * actions + rows.actions
+
+    def summed(values: Floats | None) -> Floats:
+        sums = np.bincount(cells, values, members.shape[1] * actions).reshape(-1, actions)
+        return np.asarray(members @ sums.astype(np.float64))
+
+    sizes, totals = summed(None).sum(axis=1, keepdims=True), summed(weights)
+    variances = summed(weights * (weights - 1))
+    scores = (totals - sizes) / np.sqrt(np.maximum(variances, 1e-9))
+    # An action that nearly everybody gets has little room to be in excess.
+    room = np.minimum(variances / np.maximum(totals, 1), 1)
+    scores[totals - sizes <= _SLIGHT * room * sizes] = 0
+    limit, found = -ndtri(_FALSE_ALARMS / tests), 0
+    suspects = np.argsort(-scores, axis=None)[: min(np.count_nonzero(scores > limit), 20)]
+    for which, action in zip(*np.unravel_index(suspects, scores.shape), strict=True):
+        # Rows of a group move together, so the excess must also stand out among buckets.
+        excess = members[which][bins] * (weights * (rows.actions == action) - 1)
+        sums = np.bincount(rows.buckets, excess, BUCKETS)
+        if found != most and sums.sum() > limit * np.sqrt(sums @ sums):
+            found += 1
+            yield scores[which, action], int(action), totals[which, action] / sizes[which, 0]

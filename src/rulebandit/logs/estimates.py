@@ -1,0 +1,72 @@
+"""Means with 95% intervals, from sums over independent buckets of rows."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from rulebandit.core.arrays import Floats
+
+_TAIL = 0.025
+
+
+class Estimate(NamedTuple):
+    """An estimate and its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+    def negated(self) -> "Estimate":
+        return Estimate(0.0 - self.mean, 0.0 - self.high, 0.0 - self.low)
+
+
+@dataclass(frozen=True, eq=False)
+class Mean:
+    """A mean, and each bucket's part in its error. Means over the same buckets can be subtracted,
+    and the error that they share then cancels."""
+
+    value: float
+    influence: Floats
+
+    @classmethod
+    def ratio(cls, sums: Floats, counts: Floats) -> "Mean":
+        """The mean of rows that are summed and counted by bucket; zero if there are none."""
+        total = counts.sum() or 1.0
+        value = float(sums.sum() / total)
+        return cls(value, (sums - value * counts) / total)
+
+    def __sub__(self, other: "Mean") -> "Mean":
+        return Mean(self.value - other.value, self.influence - other.influence)
+
+    @property
+    def error(self) -> float:
+        """The standard error."""
+        buckets = np.count_nonzero(self.influence)
+        return math.sqrt(self.influence @ self.influence * buckets / max(buckets - 1, 1))
+
+    def estimate(self, doubt: float = 0.0, low_among: int = 1, high_among: int = 1) -> Estimate:
+        """A t interval that also holds for skewed rewards, and where a few buckets dominate.
+
+        `doubt` is a further, independent standard error. A mean that was picked as the highest
+        among several gets a lower `low` by Bonferroni's rule, and the reverse for `high`.
+        """
+        if not self.error:
+            return Estimate(self.value, self.value - 2 * doubt, self.value + 2 * doubt)
+        parts = self.influence[self.influence != 0]
+        parts = parts / math.sqrt(parts @ parts)
+        skew = np.sum(parts**3)
+        # Satterthwaite's degrees of freedom, from how unevenly the buckets add to the variance.
+        freedom = 2 / max(np.sum(parts**4) - 1 / len(parts), 2 / max(len(parts) - 1, 1))
+
+        def reach(side: int, among: int) -> float:
+            # The Cornish-Fisher term for a studentised mean; it only ever widens the interval.
+            t = stdtrit(freedom, 1 - _TAIL / among)
+            stretch = max(side * skew, 0) * (2 * t**2 + 1) / 6
+            return float(math.hypot((t + stretch) * self.error, 2 * doubt))
+
+        return Estimate(
+            self.value, self.value - reach(-1, low_among), self.value + reach(1, high_among)
+        )

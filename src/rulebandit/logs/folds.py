@@ -1,0 +1,60 @@
+"""Splits a log so that no row is scored by a model or a policy that has seen it."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from rulebandit.core.arrays import Ints
+from rulebandit.core.errors import InputError
+from rulebandit.logs.log import BUCKETS, Log, Rows
+
+T = TypeVar("T")
+
+UNSCORED = -1
+_STUDIED_ROWS = 150_000  # more folds are worth their time only on small logs
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Fold k's rows are scored by what is learned from the sample's other rows."""
+
+    of_bucket: Ints
+    size: int
+
+    def others(self, sample: Rows, fold: int) -> Rows:
+        return sample.take(self.of_bucket[sample.buckets] != fold)
+
+
+def crossed(log: Log, most: int) -> Folds:
+    """Every row is scored, and every row is learned from."""
+    ranks, buckets = _ranks(log)
+    size = min(max(_STUDIED_ROWS // len(log.sample), 2), most, buckets)
+    return Folds(ranks % size, size)
+
+
+def held_out(log: Log) -> Folds:
+    """For a log too large to learn from: one fold, which nothing is learned from."""
+    if log.roles.group is None:
+        learned = np.arange(BUCKETS) < log.share * BUCKETS  # the sample itself
+    else:
+        learned = _ranks(log)[0] % 2 == 0
+    return Folds(np.where(learned, UNSCORED, 0), 1)
+
+
+def on_all_cores(jobs: Iterable[Callable[[], T]]) -> list[T]:
+    """Threads suffice, since compiled code releases the GIL."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        return list(pool.map(lambda job: job(), jobs))
+
+
+def _ranks(log: Log) -> tuple[Ints, int]:
+    """Each bucket's rank among those that hold sampled rows, and how many those are."""
+    ranks = np.cumsum(np.bincount(log.sample.buckets, minlength=BUCKETS) > 0)
+    if ranks[-1] < 2:
+        unit = "row" if log.roles.group is None else f"value of {log.roles.group!r}"
+        raise InputError(f"the log needs more than one {unit}, to check on one what another taught")
+    return ranks, int(ranks[-1])

@@ -1,0 +1,194 @@
+"""A log of decisions: checked once, sampled, and then read again in pieces of bounded size."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from rulebandit.core.actions import Named
+from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.core.errors import InputError, real, unknown, whole
+from rulebandit.logs.columns import Roles
+from rulebandit.rules.conditions import shown
+from rulebandit.tables.files import as_numbers
+from rulebandit.tables.table import Column, Table, decode
+
+# Rows are hashed into buckets, and a group's rows share one. Folds are made of whole buckets, and
+# intervals come from the buckets' sums, so memory grows with neither rows nor groups.
+BUCKETS = 4096
+MAX_ACTIONS = 500
+MAX_REWARD = 1e50  # weighted sums of its fourth power must stay finite
+MIN_PROPENSITY = 1e-20
+SAMPLE_ROWS, SAMPLE_CELLS = 400_000, 25_000_000
+_BATCH_CELLS = 3_000_000
+
+MissingReward = float | Literal["drop"] | None
+
+
+class Origin(Protocol):
+    """Where a log's rows come from. All pieces code their text alike."""
+
+    def __len__(self) -> int: ...
+    def batches(self, rows: int) -> Iterator[Table]: ...
+    def where(self, row: int) -> str: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Checked rows of a log."""
+
+    contexts: Table
+    actions: Ints
+    rewards: Floats
+    propensities: Floats  # NaN where the log does not give them
+    buckets: Ints
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def take(self, flags: Flags | slice) -> "Rows":
+        at = flags if isinstance(flags, slice) else np.flatnonzero(flags)
+        arrays = self.actions[at], self.rewards[at], self.propensities[at], self.buckets[at]
+        return Rows(self.contexts.take(at), *arrays)  # type: ignore[arg-type]
+
+
+class Log:
+    """`sample` holds all rows or, where they are too many to learn from, a random `share`."""
+
+    def __init__(
+        self, origin: Origin, roles: Roles, missing_reward: MissingReward = None, seed: int = 0
+    ) -> None:
+        if not len(origin):
+            raise InputError("the log has no rows")
+        if missing_reward not in (None, "drop"):
+            real('missing_reward, unless it is "drop",', missing_reward)
+        self.origin, self.roles, self.missing_reward = origin, roles, missing_reward
+        self.seed = whole("seed", seed)
+        most = min(SAMPLE_ROWS, SAMPLE_CELLS // max(len(roles.context), 1))
+        self.share = 1.0 if len(origin) <= most else min(most / len(origin), 0.5)
+        self._indices: dict[float, int] = {}  # of each action's code, in order of appearance
+        self._names: list[Any] = []
+        self._survey()
+
+    def __len__(self) -> int:
+        return int(self.counts.sum())
+
+    def batches(self) -> Iterable[Rows]:
+        return [self.sample] if self.share == 1 else (rows for rows, _ in self._read())
+
+    def action_index(self, name: Any) -> int:
+        """The log's action that `name` means, even if one is a number and the other is text."""
+        spelled = {shown(action): index for index, action in enumerate(self.actions)}
+        if name in self._names:
+            return self.actions.index(name)
+        if shown(name) in spelled:
+            return spelled[shown(name)]
+        raise InputError(f"{unknown('action', name, self.actions)} (the log has no such rows)")
+
+    def _survey(self) -> None:
+        counts, self.bucket_sizes = np.zeros(MAX_ACTIONS), np.zeros(BUCKETS)
+        lowest, highest, self.events = np.inf, -np.inf, 0
+        pieces: list[Rows] = []
+        for rows, sampled in self._read():
+            if not pieces:
+                values, times = np.unique(rows.rewards, return_counts=True)
+                self.usual_reward = float(values[times.argmax()])
+            pieces.append(rows if self.share == 1 else rows.take(sampled))
+            counts += np.bincount(rows.actions, minlength=MAX_ACTIONS)
+            self.bucket_sizes += np.bincount(rows.buckets, minlength=BUCKETS)
+            self.events += np.count_nonzero(rows.rewards != self.usual_reward)
+            lowest, highest = min(lowest, rows.rewards.min()), max(highest, rows.rewards.max())
+        if not pieces:
+            raise InputError(f"the reward column {self.roles.reward!r} is empty")
+        if len(self._names) < 2:
+            raise InputError(
+                f"every row has the action {self._names[0]!r}, so there is nothing to compare it "
+                "with; use a log in which actions vary"
+            )
+        self.actions, self.counts = Named(self._names), counts[: len(self._names)]
+        self.span = float(highest - lowest)
+        self.sample = _joined(pieces)
+
+    def _read(self) -> Iterator[tuple[Rows, Flags]]:
+        """Each piece, and which of its rows belong to the sample."""
+        self.blank_rewards, start = 0, 0
+        for table in self.origin.batches(_BATCH_CELLS // max(len(self.roles.names), 8)):
+            numbers = np.arange(start, start + len(table))
+            start += len(table)
+            rewards = self._numbers(table, self.roles.reward, numbers)
+            blank = np.isnan(rewards)
+            self.blank_rewards += np.count_nonzero(blank)
+            if self.missing_reward == "drop":
+                table, numbers, rewards = table.take(~blank), numbers[~blank], rewards[~blank]
+            elif self.missing_reward is not None:
+                rewards = np.where(blank, self.missing_reward, rewards)
+            if len(table):
+                buckets = _buckets(numbers, self.seed)
+                yield (
+                    self._checked(table, numbers, rewards, buckets),
+                    buckets < self.share * BUCKETS,
+                )
+
+    def _checked(self, table: Table, numbers: Ints, rewards: Floats, buckets: Ints) -> Rows:
+        roles = self.roles
+
+        def require(name: str, cells: Floats, fine: Flags, need: str) -> None:
+            if not fine.all():
+                cell = cells[fine.argmin()]
+                found = "the cell is empty" if np.isnan(cell) else f"{cell:.10g} is out of range"
+                place = self.origin.where(int(numbers[fine.argmin()]))
+                raise InputError(f"{place}, column {name!r}: {found}; {need}")
+
+        action = table[roles.action]
+        require(roles.action, action.codes, ~np.isnan(action.codes), "every row needs an action")
+        need = "say what an empty reward means with --missing-reward 0 or --missing-reward drop"
+        require(roles.reward, rewards, ~np.isnan(rewards), need)
+        need = f"a reward lies within {MAX_REWARD:g} of zero"
+        require(roles.reward, rewards, np.abs(rewards) <= MAX_REWARD, need)
+        chances = np.full(len(table), np.nan)
+        if roles.propensity is not None:
+            chances = self._numbers(table, roles.propensity, numbers)
+            need = "a propensity is the logged action's probability, above 0 and at most 1"
+            require(roles.propensity, chances, (chances >= MIN_PROPENSITY) & (chances <= 1), need)
+        if roles.group is not None:
+            groups = table[roles.group].codes + 0.0  # a row with no group is one of its own
+            grouped = _buckets(groups.view(np.int64), self.seed)
+            buckets = np.where(np.isnan(groups), buckets, grouped)
+        return Rows(table.select(roles.context), self._indexed(action), rewards, chances, buckets)
+
+    def _numbers(self, table: Table, name: str, numbers: Ints) -> Floats:
+        return as_numbers(name, table[name], lambda row: self.origin.where(int(numbers[row])))
+
+    def _indexed(self, action: Column) -> Ints:
+        codes = np.unique(action.codes)
+        if len(self._indices.keys() | set(codes.tolist())) > MAX_ACTIONS:
+            raise InputError(
+                f"column {self.roles.action!r} holds more than {MAX_ACTIONS} different actions; "
+                "name the column of actions, or merge them into fewer"
+            )
+        new = [code for code in codes.tolist() if code not in self._indices]
+        names = {code: decode(action.kind, code, action.levels) for code in new}
+        for code in sorted(new, key=names.__getitem__):
+            self._indices[code] = len(self._names)
+            self._names.append(str(names[code]) if action.kind == "date" else names[code])
+        indices = np.array([self._indices[code] for code in codes.tolist()])
+        return indices[np.searchsorted(codes, action.codes)]
+
+
+def _buckets(keys: Ints, seed: int) -> Ints:
+    """SplitMix64's mixing, so that a bucket says nothing of a row's place in the file."""
+    z = keys.view(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        z = (z ^ (z >> np.uint64(shift))) * np.uint64(factor)
+    return (z >> np.uint64(32)).view(np.int64) % BUCKETS
+
+
+def _joined(pieces: list[Rows]) -> Rows:
+    columns = {
+        name: Column(c.kind, np.concatenate([p.contexts[name].codes for p in pieces]), c.levels)
+        for name, c in pieces[-1].contexts.columns.items()
+    }
+    fields = "actions", "rewards", "propensities", "buckets"
+    arrays = [np.concatenate([getattr(piece, name) for piece in pieces]) for name in fields]
+    return Rows(Table(columns, len(arrays[0])), *arrays)

@@ -1,28 +1,36 @@
 """The `rulebandit` command. Each command imports its heavy libraries only when it runs."""
 
+import os
 import sys
 from typing import Annotated, NoReturn
 
 import typer
 
 from rulebandit import __version__
+from rulebandit.cli.demo import demo
 from rulebandit.cli.evaluate import evaluate
 from rulebandit.cli.export import export
 from rulebandit.cli.learn import learn
+from rulebandit.cli.reproduce import reproduce
+from rulebandit.cli.run import run
 from rulebandit.cli.serve import serve
 from rulebandit.core.errors import InputError
 
 _COMPILING = "compiling for this computer; later runs will start sooner"
+_INTERRUPTED = 130
 
 app = typer.Typer(
     help="Learn which action to take in which situation from reward alone, as short rules.",
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
+app.command()(run)
 app.command()(learn)
 app.command()(evaluate)
 app.command()(serve)
 app.command()(export)
+app.command()(reproduce)
 
 
 @app.callback(invoke_without_command=True)
@@ -44,7 +52,7 @@ def before_command(
 def main() -> None:
     """Run the command; a user's mistake ends in one line and exit status 2."""
     try:
-        sys.exit(app(prog_name="rulebandit", standalone_mode=False))
+        status = app(prog_name="rulebandit", standalone_mode=False)
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "rulebandit")
         _refuse(f"{error.format_message()} (see {command} --help)")
@@ -52,6 +60,11 @@ def main() -> None:
         _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except InputError as error:
         _refuse(str(error))
+    if status == _INTERRUPTED:
+        sys.stdout.flush()
+        print("interrupted", file=sys.stderr, flush=True)
+        os._exit(status)  # a normal exit would wait for any thread that is still compiling
+    sys.exit(status)
 
 
 def _refuse(message: str) -> NoReturn:

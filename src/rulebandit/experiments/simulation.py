@@ -67,7 +67,7 @@ def simulate(
     a long run need not fill memory. `progress` is told the steps taken so far, now and then.
     """
     simulation = Simulation(learner, world, seed)
-    steps = int(min(world.steps if steps is None else whole("steps", steps, 1), world.length))
+    steps = world.run_length(steps)
     blocks = -(-steps // whole("block", block, 1))
     if blocks > MAX_BLOCKS:
         raise InputError(f"at most {MAX_BLOCKS:,} blocks can be kept; give a larger block")

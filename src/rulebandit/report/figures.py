@@ -64,10 +64,14 @@ def inline_svg(figure: Figure) -> Markup:
     return Markup(text.getvalue()[text.getvalue().index("<svg") :])
 
 
-def save_figure(figure: Figure, path: PathLike) -> None:
-    """Write the figure, whole or not at all, in the format that the file's ending names."""
+def check_format(path: PathLike) -> None:
     ending = Path(path).suffix.lower()
     if ending not in (endings := [".png", ".svg", ".pdf"]):
         raise unknown("picture format", ending, endings)
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    """Write the figure, whole or not at all, in the format that the file's ending names."""
+    check_format(path)
     with replacing(path) as scratch:
         figure.savefig(scratch)

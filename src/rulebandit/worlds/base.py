@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from rulebandit.core.actions import Actions
+from rulebandit.core.errors import whole
 from rulebandit.core.rng import new_rng
 
 if TYPE_CHECKING:
@@ -42,6 +43,10 @@ class World:
     def rounds(self, seed: int | None = None) -> Iterator[Round]:
         """The rounds of one run, for playing by single calls."""
         raise NotImplementedError
+
+    def run_length(self, steps: int | None = None) -> int:
+        """How many steps a run has, if so many are asked for."""
+        return int(min(self.steps if steps is None else whole("steps", steps, 1), self.length))
 
 
 class CompiledWorld(World):

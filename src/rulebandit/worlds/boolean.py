@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rulebandit.core.actions import Named, as_list
-from rulebandit.core.arrays import Flags
+from rulebandit.core.arrays import Flags, Floats
 from rulebandit.core.errors import InputError, real, whole
 from rulebandit.tables.schema import MAX_COLUMNS
 from rulebandit.tables.table import Column, Table
@@ -34,11 +34,14 @@ class BooleanWorld(DealtWorld):
     def holds(self, bits: Flags) -> Flags:
         raise NotImplementedError
 
+    def means(self, bits: Flags) -> Floats:
+        """Each action's chance of reward, for each column of `bits`."""
+        one_if, one_else, zero_if, zero_else = self.chances
+        return np.array([[zero_else, one_else], [zero_if, one_if]]).take(self.holds(bits), axis=0)
+
     def deal(self, rows: int, random: Random) -> Deal:
         bits = random.integers(2, size=(self.width, rows), dtype=np.bool_)
-        one_if, one_else, zero_if, zero_else = self.chances
-        means = np.array([[zero_else, one_else], [zero_if, one_if]]).take(self.holds(bits), axis=0)
-        return Deal.by_chance(bit_table(bits), means, random)
+        return Deal.by_chance(bit_table(bits), self.means(bits), random)
 
 
 class Expression(BooleanWorld):

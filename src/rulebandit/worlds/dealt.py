@@ -58,6 +58,10 @@ class DealtWorld(CompiledWorld):
         """Fresh contexts with every action's reward, to make a log or to judge a policy."""
         return self.deal(whole("rows", rows, 1), world_random(seed))
 
+    def exam(self, steps: int, seed: int | None = None) -> Deal:
+        """The contexts on which to judge what was learned in so many steps."""
+        return self.sample(min(20_000, 2_000_000 // self.width), seed)
+
     def rounds(self, seed: int | None = None) -> Iterator[Round]:
         def pay(rewards: list[float], regrets: list[float], action: Any) -> Outcome:
             index = self.actions.index(action)

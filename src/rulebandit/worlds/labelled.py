@@ -48,6 +48,11 @@ class Labelled(DealtWorld):
         """So many different rows, or all if the table has fewer."""
         return self._rows(random.permutation(len(self.labels))[:rows])
 
+    def exam(self, steps: int, seed: int | None = None) -> Deal:
+        return self.sample(
+            min(len(self.labels), 50_000_000 // (self.width + len(self.actions))), seed
+        )
+
     def deals(self, random: Random) -> Iterator[Deal]:
         sizes = stretches(self.width + len(self.actions))
         for _ in range(self.passes):

@@ -4,6 +4,7 @@ import numpy as np
 
 from rulebandit.core.actions import Named
 from rulebandit.core.arrays import Floats
+from rulebandit.rules.policy import Policy
 from rulebandit.tables.table import Column, Table
 from rulebandit.worlds.base import Random
 from rulebandit.worlds.dealt import Deal, DealtWorld
@@ -15,6 +16,19 @@ class Shop(DealtWorld):
 
     actions = Named(["banner", "coupon", "free shipping"])
     steps = 30_000
+    truth = Policy.from_dict(
+        {
+            "format": 1,
+            "rules": [
+                {
+                    "if": [{"column": "device", "in": ["mobile"]}, {"column": "age", "<": 35}],
+                    "then": "coupon",
+                },
+                {"if": [{"column": "spend", ">=": 120}], "then": "free shipping"},
+            ],
+            "else": {"then": "banner"},
+        }
+    )
 
     def deal(self, rows: int, random: Random) -> Deal:
         def text(**shares: float) -> Column:

@@ -27,6 +27,11 @@ class Switching(DealtWorld):
     def deal(self, rows: int, random: Random) -> Deal:
         return self._switched(self.after.deal(rows, random))
 
+    def exam(self, steps: int, seed: int | None = None) -> Deal:
+        if steps <= self.at:
+            return self.before.exam(steps, seed)
+        return self._switched(self.after.exam(steps - self.at, seed))
+
     def deals(self, random: Random) -> Iterator[Deal]:
         left, early = self.at, self.before.deals(random)
         while left > 0:

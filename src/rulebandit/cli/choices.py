@@ -1,0 +1,93 @@
+"""The learner and the world that the words of a command line stand for."""
+
+import ast
+import inspect
+import re
+import runpy
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rulebandit import worlds
+from rulebandit.core.errors import InputError, unknown
+from rulebandit.experiments.sweeps import Make
+from rulebandit.learners import registry
+from rulebandit.worlds import catalog
+
+_OWN = re.compile(r"(.+\.py):(\w+)")
+_FORMULA = re.compile(r"(?i)\bi[0-9]+\b| (and|or|xor) ")
+
+
+def learner_from(text: str) -> Make:
+    """A learner's name or FILE.py:NAME, with any parameters in brackets: `iekdnf(k=3, z=2)`."""
+    name, bracket, rest = text.strip().partition("(")
+    own = _OWN.fullmatch(name)
+    make: Make = _defined(*own.groups()) if own else registry.named(name.strip())
+    if not bracket:
+        return make
+    try:
+        call = ast.parse(f"f({rest}", mode="eval").body
+        if not isinstance(call, ast.Call) or call.args or not isinstance(call.func, ast.Name):
+            raise ValueError(text)
+        given = {str(keyword.arg): _value(keyword.value) for keyword in call.keywords}
+    except InputError:
+        raise
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        raise InputError(f"cannot read {text[:80]!r}; write {name}(name=value, ...)") from None
+    known = [p for p in inspect.signature(make).parameters if p not in ("actions", "seed")]
+    for parameter in (parameter for parameter in given if parameter not in known):
+        raise unknown(f"{name} parameter", parameter, known)
+    return partial(make, **given)
+
+
+def world_from(
+    text: str, label: str | None, bits: int | None, chances: str | None, switch_at: int | None
+) -> worlds.World:
+    """A table with its label, FILE.py:NAME, a formula, or a name from the catalogue."""
+    own = _OWN.fullmatch(text)
+    is_file = Path(text).suffix and not own and not text.startswith("gym:")
+    is_formula = label is None and not own and not is_file and _FORMULA.search(text)
+    if not is_formula and (bits is not None or chances is not None):
+        raise InputError("--bits and --chances go with a formula, such as 'i0 and not i3'")
+    world: Any
+    if label is not None or is_file:
+        world = _labelled(text, label)
+    elif own:
+        if not isinstance(world := _defined(*own.groups()), worlds.World):
+            raise InputError(f"{text} is not a world; make one with rulebandit.worlds.Function")
+    elif is_formula:
+        try:
+            paid = [float(p) for p in ("1,0,0,1" if chances is None else chances).split(",")]
+        except ValueError:
+            raise InputError("--chances takes four numbers, such as 0.9,0.6,0.5,0.8") from None
+        world = worlds.Expression(text, bits, paid)
+    else:
+        world = catalog.named(text)
+    return world if switch_at is None else worlds.Switching(world, switch_at)
+
+
+def _labelled(path: str, label: str | None) -> worlds.Labelled:
+    from rulebandit.tables.files import column_names, match_column, read_table
+
+    if label is None:
+        names = column_names(path)
+        shown = ", ".join(names if len(names) < 12 else [*names[:5], "...", *names[-5:]])
+        raise InputError(f"a table needs --label, to name the column to be guessed: {shown}")
+    table = read_table(path)
+    return worlds.Labelled(table, match_column(label, table.columns))
+
+
+def _value(node: ast.expr) -> Any:
+    """A literal, a learner for a wrapper to hold, or a bare word, which is text."""
+    if isinstance(node, ast.Call) or getattr(node, "id", "").lower() in registry.LEARNERS:
+        return learner_from(ast.unparse(node))
+    if isinstance(node, ast.Name):
+        return {"true": True, "false": False}.get(node.id, node.id)
+    return ast.literal_eval(node)
+
+
+def _defined(path: str, name: str) -> Any:
+    names = runpy.run_path(path)
+    if name not in names:
+        raise unknown(f"name in {path}:", name, (n for n in names if not n.startswith("_")))
+    return names[name]

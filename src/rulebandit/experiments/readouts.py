@@ -1,0 +1,37 @@
+"""A run, and the rules that the learner holds at its end."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rulebandit.experiments.executors import Report
+from rulebandit.experiments.sweeps import Performance
+from rulebandit.learners.base import Learner
+from rulebandit.worlds.base import World
+from rulebandit.worlds.dealt import DealtWorld
+
+
+@dataclass(frozen=True)
+class WithPolicy(Performance):
+    """Adds `final_reward`, the mean over the last tenth or so. To the run whose seed is `shown` it
+    adds the `policy`, if the learner has one, and how often that picks a best action."""
+
+    shown: int = 0
+
+    def __call__(
+        self, learner: Learner, world: World, seed: int, report: Report | None
+    ) -> dict[str, Any]:
+        found = super().__call__(learner, world, seed, report)
+        ends = found["ends"]
+        late = ends > 0.9 * found["steps"]
+        sizes = np.diff(ends, prepend=0)
+        found["final_reward"] = float(np.average(found["rewards"][late], weights=sizes[late]))
+        if seed == self.shown and hasattr(learner, "policy"):
+            policy = learner.policy()
+            found["policy"] = policy.to_dict()
+            if isinstance(world, DealtWorld):
+                deal = world.exam(found["steps"], seed + 1)
+                chosen = world.actions.indices(policy.apply(deal.contexts))
+                found["policy_accuracy"] = deal.share_best(chosen)
+        return found

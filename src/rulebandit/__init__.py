@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rulebandit.experiments.simulation import simulate as simulate
     from rulebandit.learners.base import Learner as Learner
     from rulebandit.learners.bprc import BPRC as BPRC
+    from rulebandit.learners.cascade import Cascade as Cascade
     from rulebandit.learners.crbp import CRBP as CRBP
     from rulebandit.learners.ie import IE as IE
     from rulebandit.learners.iekdnf import IEKDNF as IEKDNF
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from rulebandit.learners.registry import load as load
     from rulebandit.learners.rulebandit.agent import RuleBandit as RuleBandit
     from rulebandit.learners.table_lookup import TableLookup as TableLookup
+    from rulebandit.learners.temporal_difference import TemporalDifference as TemporalDifference
+    from rulebandit.learners.valiant import Valiant as Valiant
     from rulebandit.live.journal import Journal as Journal
     from rulebandit.logs.analysis import evaluate as evaluate
     from rulebandit.logs.analysis import learn_from_log as learn_from_log
@@ -40,6 +43,9 @@ _HOMES = {
     "LARC": "learners.larc",
     "LARCKDNF": "learners.larckdnf",
     "TableLookup": "learners.table_lookup",
+    "Cascade": "learners.cascade",
+    "TemporalDifference": "learners.temporal_difference",
+    "Valiant": "learners.valiant",
     "load": "learners.registry",
     "RuleBandit": "learners.rulebandit.agent",
     "learn_from_log": "logs.analysis",

@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError, whole
-from rulebandit.core.jit import kernel
+from rulebandit.core.jit import entry, kernel
 from rulebandit.core.learning import permits
 from rulebandit.core.rng import Rng, below, uniform
 from rulebandit.core.saving import storable
-from rulebandit.learners.parts.base import BitLearner
+from rulebandit.learners.base import ANY_ACTION
+from rulebandit.learners.parts.formula import FormulaLearner
 from rulebandit.learners.parts.literals import remember
 from rulebandit.learners.parts.statistics import (
     TRIALS,
@@ -23,11 +26,15 @@ from rulebandit.learners.parts.statistics import (
     upper,
 )
 from rulebandit.learners.parts.terms import Conjunctions, new_terms, satisfied
+from rulebandit.rules.conditions import conditions_of
+from rulebandit.rules.formula import policy_of
+from rulebandit.rules.policy import Policy
+from rulebandit.rules.rule import Rule
 
 _NONE = -1
 
 
-class IEKDNF(BitLearner):
+class IEKDNF(FormulaLearner):
     """Keep statistics for every conjunction of k literals, and follow those that show a difference.
 
     A term votes for its action with the highest upper bound, if a test tells that action from the
@@ -51,8 +58,8 @@ class IEKDNF(BitLearner):
     >>> import rulebandit as rb
     >>> agent = IEKDNF([0, 1], seed=0)
     >>> run = rb.simulate(agent, rb.worlds.Expression("i0 and not i2"), seed=0)
-    >>> agent.best([True, True, False]), agent.best([True, True, True])
-    (1, 0)
+    >>> agent.policy().rules
+    [i0 and i2 = false -> 1]
 
     References
     ----------
@@ -89,6 +96,28 @@ class IEKDNF(BitLearner):
 
     def grow(self, inputs: Conjunctions) -> None:
         self.state = IEKDNFState(inputs, self.state.tallies.grown(inputs.rows), self.state.least)
+
+    def votes(self) -> tuple[Ints, Ints]:
+        votes, gains = np.empty(self.state.inputs.rows, np.int64), np.empty(self.state.inputs.rows)
+        _poll(self.state, ANY_ACTION, votes, gains)
+        ranked = np.argsort(-gains, kind="stable")
+        rows = ranked[votes[ranked] != _NONE]
+        return rows, votes[rows]
+
+    def rules(self, rows: Ints, actions: Ints) -> Policy:
+        terms, default = self.state.inputs.spelled(rows), self.actions[0]
+        if _is_formula(self.state):
+            return policy_of(self.schema, terms.values(), self.actions[1], default)
+        rules = []
+        for row, action in zip(rows.tolist(), self.actions.names(actions), strict=True):
+            if terms.get(row) == ():
+                default = action
+                break
+            if row in terms:
+                rules.append(Rule(conditions_of(self.schema, terms[row]), action))
+        while rules and rules[-1].action == default:
+            rules.pop()
+        return Policy(rules, default)
 
 
 @storable
@@ -154,6 +183,12 @@ def _vote(state: IEKDNFState, term: int, allowed: Flags) -> tuple[int, float]:
     if strength < 1.0:
         return _NONE, 0.0
     return top, (mean(cells[top]) - mean(cells[bottom])) * (1.0 - 1.0 / strength)
+
+
+@entry
+def _poll(state: IEKDNFState, allowed: Flags, votes: Ints, gains: Floats) -> None:
+    for term in range(votes.size):
+        votes[term], gains[term] = _vote(state, term, allowed)
 
 
 @kernel

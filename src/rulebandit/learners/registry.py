@@ -1,22 +1,24 @@
 """Every learner by its name on the command line. Importing this lets any of them be loaded."""
 
-from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 from rulebandit.core import saving
 from rulebandit.core.errors import InputError, unknown
 from rulebandit.learners.base import Learner
 from rulebandit.learners.bprc import BPRC
+from rulebandit.learners.cascade import Cascade
 from rulebandit.learners.crbp import CRBP
 from rulebandit.learners.ie import IE
 from rulebandit.learners.iekdnf import IEKDNF
 from rulebandit.learners.larc import LARC
 from rulebandit.learners.larckdnf import LARCKDNF
+from rulebandit.learners.parts.wrapper import Factory
 from rulebandit.learners.rulebandit.agent import RuleBandit
 from rulebandit.learners.table_lookup import TableLookup
+from rulebandit.learners.temporal_difference import TemporalDifference
+from rulebandit.learners.valiant import Valiant
 
-Factory = Callable[[Any, int | None], Learner]  # from actions and a seed
-
+_WRAPPERS = {"cascade": Cascade, "td": TemporalDifference}
 LEARNERS: dict[str, Factory] = {
     "rulebandit": RuleBandit,
     "ie": IE,
@@ -24,13 +26,18 @@ LEARNERS: dict[str, Factory] = {
     "bprc": BPRC,
     "larckdnf": LARCKDNF,
     "iekdnf": IEKDNF,
+    "valiant": Valiant,
     "crbp": CRBP,
     "table": TableLookup,
+    **_WRAPPERS,
 }
 
 
 def named(name: str) -> Factory:
-    """The learner of this name, in any case."""
+    """The learner of this name, in any case. `cascade:ie` and `td:larc` name what is wrapped."""
+    wrapper, _, inner = name.lower().partition(":")
+    if inner and wrapper in _WRAPPERS:
+        return partial(_WRAPPERS[wrapper], learner=named(inner))
     if name.lower() not in LEARNERS:
         raise unknown("learner", name, LEARNERS)
     return LEARNERS[name.lower()]

@@ -39,10 +39,7 @@ class BitLearner(Learner):
         self.grow(inputs.over(inputs.literals.widened(fields)))
 
     def upkeep(self) -> None:
-        literals = self.state.inputs.literals
-        steps = int(literals.steps[0])
-        oldest_first = np.arange(max(0, steps - len(literals.recent)), steps)
-        self.survey(literals.recent.take(oldest_first, axis=0, mode="wrap"))
+        self.survey(self.state.inputs.literals.latest())
 
     def survey(self, rows: Floats) -> None:
         """Add the literals that these coded rows call for, as far as there is room."""

@@ -19,7 +19,7 @@ from rulebandit.rules.coded import Span, at_least, equal, present, under
 from rulebandit.tables.grid import MAX_MARKS, grid_of
 from rulebandit.tables.schema import OTHER, Field
 
-RECENT = 512  # rows kept to choose conditions from
+RECENT = 512  # rows kept to choose conditions from; a power of two
 _MOST_COUNTED = 16  # a number column with more values than this is cut at thresholds
 _LEAST_TO_CUT = 32
 
@@ -33,10 +33,11 @@ class Literals(NamedTuple):
     highs: Floats  # (literals,)
     negated: Flags  # (literals,)
     keys: Words  # (literals,) random, and the same whenever the literal was added
-    recent: Floats  # (RECENT, slots) a ring of learned rows; empty if every column is boolean
+    recent: Floats  # (RECENT, slots) a ring of learned rows
     steps: Ints  # (1,)
     salt: Words  # (1,)
     negations: bool  # whether "bit is 0" is a literal too, as terms need and weights do not
+    open: bool  # whether any column is not boolean, so that more literals may come
     plain: bool  # whether every literal is about a column of zeros and ones
 
     @property
@@ -47,15 +48,21 @@ class Literals(NamedTuple):
         columns = self.slots, self.lows, self.highs, self.negated
         return list(map(Span, *(column.tolist() for column in columns)))
 
+    def latest(self) -> Floats:
+        """The latest rows learned, oldest first."""
+        steps = int(self.steps[0])
+        return self.recent[np.arange(max(0, steps - RECENT), steps) % RECENT]
+
     def widened(self, fields: list[Field]) -> "Literals":
         """With the bits of new boolean columns."""
         known = self.recent.shape[1]
-        recent = np.full((RECENT * any(f.kind != "boolean" for f in fields), len(fields)), np.nan)
-        recent[: len(self.recent), :known] = self.recent
+        recent = np.full((RECENT, len(fields)), np.nan)
+        recent[:, :known] = self.recent
         bits = [slot for slot in range(known, len(fields)) if fields[slot].kind == "boolean"]
         values = (0.0, 1.0) if self.negations else (1.0,)
         spans = [equal(slot, value) for slot in bits for value in values]
-        return self._replace(recent=recent).extended(spans, fields)
+        is_open = any(field.kind != "boolean" for field in fields)
+        return self._replace(recent=recent, open=is_open).extended(spans, fields)
 
     def wanted(self, fields: list[Field], rows: Floats) -> list[Span]:
         """The literals that `rows` call for and that are not yet here."""
@@ -88,10 +95,11 @@ class Literals(NamedTuple):
 def new_literals(rng: Rng, negations: bool) -> Literals:
     return Literals(
         *(np.zeros(0, kind) for kind in (np.int64, float, float, bool, np.uint64)),  # type: ignore[call-arg]
-        recent=np.zeros((0, 0)),
+        recent=np.zeros((RECENT, 0)),
         steps=np.zeros(1, np.int64),
         salt=scrambled(~rng),
         negations=negations,
+        open=False,
         plain=True,
     )
 
@@ -109,12 +117,13 @@ def holds(literals: Literals, i: int, x: Floats) -> bool:
 @kernel
 def remember(literals: Literals, x: Floats) -> bool:
     """Count a learned row. True, ever more rarely, when it is time to look for new literals."""
+    row = literals.recent[literals.steps[0] & RECENT - 1]
+    for slot in range(x.size):
+        row[slot] = x[slot]
     literals.steps[0] += 1
-    if len(literals.recent) == 0:
+    if not literals.open:
         return False
     steps, interval = literals.steps[0], 8
-    for slot in range(x.size):
-        literals.recent[(steps - 1) % RECENT, slot] = x[slot]
     while interval < 4096 and 8 * interval <= steps:
         interval *= 2
     return bool(steps & (interval - 1) == 0)

@@ -16,6 +16,7 @@ from rulebandit.core.jit import kernel
 from rulebandit.core.rng import Rng
 from rulebandit.core.saving import storable
 from rulebandit.learners.parts.literals import Literals, holds, new_literals, scrambled
+from rulebandit.rules.coded import Term
 
 MAX_BYTES = 1 << 30
 MAX_DERIVED_TERMS = 250_000  # conditions on other columns than booleans are not added past this
@@ -63,6 +64,13 @@ class Conjunctions(NamedTuple):
             members[:, place] = np.searchsorted(counts, rows, "right") - 1
             rows = np.where(rows > 0, rows - counts[members[:, place]], 0)
         return members
+
+    def spelled(self, rows: Ints) -> dict[int, Term]:
+        """The conditions of each term, but for those too short to count on a row without blanks."""
+        spans = self.literals.spans()
+        least = min(shortest(self), len({span.slot for span in spans}))
+        terms = (tuple(spans[i] for i in row if i >= 0) for row in self.members(rows).tolist())
+        return {row: t for row, t in zip(rows.tolist(), terms, strict=True) if len(t) >= least}
 
     def weighted(self, weights: Floats, spread: float) -> Floats:
         """`weights` with a row for each new term, uniform within `spread` of zero."""

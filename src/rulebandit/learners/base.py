@@ -90,14 +90,7 @@ class Learner:
     def learn_many(self, table: Any, actions: Any, rewards: Any) -> None:
         """`learn` for each row of a table. If any row is refused, none is learned."""
         with self.lock:
-            contexts = as_table(table)
-            indices, values = self.actions.indices(actions), self.check_rewards(rewards)
-            if not len(contexts) == len(indices) == len(values):
-                raise InputError(
-                    f"{len(contexts)} rows, {len(indices)} actions and {len(values)} rewards: "
-                    "give one action and one reward per row"
-                )
-            self.learn_rows(self.schema.encode_table(contexts, self.widen), indices, values)
+            self.learn_rows(*self.code_feedback(table, actions, rewards))
 
     def best_many(self, table: Any, allowed: Iterable[Any] | None = None) -> Any:
         """`best` for each row of a table, as an array."""
@@ -128,6 +121,17 @@ class Learner:
             start += taken
             if due:
                 self.upkeep()
+
+    def code_feedback(self, table: Any, actions: Any, rewards: Any) -> tuple[Floats, Ints, Floats]:
+        """Check and code what `learn_many` takes."""
+        contexts = as_table(table)
+        indices, values = self.actions.indices(actions), self.check_rewards(rewards)
+        if not len(contexts) == len(indices) == len(values):
+            raise InputError(
+                f"{len(contexts)} rows, {len(indices)} actions and {len(values)} rewards: "
+                "give one action and one reward per row"
+            )
+        return self.schema.encode_table(contexts, self.widen), indices, values
 
     def check_reward(self, reward: Any) -> float:
         low, high = self.reward_range

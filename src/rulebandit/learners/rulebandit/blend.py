@@ -7,7 +7,9 @@ import numpy as np
 from rulebandit.core.arrays import Flags, Floats
 from rulebandit.core.jit import routine
 from rulebandit.core.saving import storable
-from rulebandit.learners.rulebandit.link import RewardScale, logistic, weight
+from rulebandit.learners.rulebandit.link import RewardScale, compete, logistic, weight
+
+from .knobs import P
 
 # Trends and cases each have a view in which actions stand alone, then one in which they compete.
 TERMS, TRENDS, CASES, PARTS = 0, 1, 3, 5
@@ -27,6 +29,43 @@ def terms_alone() -> Blend:
     return Blend(trust > 0, trust, np.zeros((PARTS, PARTS)), np.zeros(2), np.zeros(PARTS))
 
 
+def woken(blend: Blend, first: bool) -> Blend:
+    """Wake every part. At `first` they share the trust; later a sleeper must earn its share."""
+    trust = (
+        np.where(np.arange(PARTS) == TERMS, P["w0"], (1 - P["w0"]) / 4) if first else blend.trust
+    )
+    known = blend.awake & (not first) & blend.awake[1:].any()
+    covariance = blend.covariance * np.outer(known, known) + np.diag(
+        (P["wvar"] if first else P["wvar2"]) * ~known
+    )
+    return Blend(np.ones(PARTS, np.bool_), trust.copy(), covariance, np.zeros(2), blend.gain)
+
+
+def pruned(blend: Blend) -> Blend:
+    """Put to sleep the parts with no trust, or all aides if the terms do as well without them."""
+    blended, alone = blend.losses
+    awake = blend.awake & (blend.trust > P["off"])
+    if alone <= blended + P["margin"] or not awake[1:].any():
+        return terms_alone()
+    return blend._replace(awake=awake, trust=blend.trust * awake, losses=P["decay"] * blend.losses)
+
+
+@routine
+def mix(blend: Blend, raw: Floats, logits: Floats, blended: Floats) -> None:
+    """Turn each waking part's raw scores into logits, and add them up by trust."""
+    for a in range(blended.size):
+        blended[a] = 0.0
+    for part in range(PARTS):
+        if blend.awake[part]:
+            own = logits[part]
+            for a in range(own.size):
+                own[a] = raw[part, a]
+            if part == TRENDS + 1 or part == CASES + 1:
+                compete(own)
+            for a in range(own.size):
+                blended[a] += blend.trust[part] * own[a]
+
+
 @routine
 def update_blend(
     blend: Blend,
@@ -34,13 +73,13 @@ def update_blend(
     forecasts: Floats,
     action: int,
     y: float,
-    score: float,
+    p: float,
     kn: Floats,
 ) -> None:
     """One extended Kalman step. Trust drifts, since the parts learn at different speeds."""
-    p, variance, gain = logistic(score), 0.0, blend.gain
-    blend.losses[0] += (y - p) ** 2
-    blend.losses[1] += (y - logistic(forecasts[TERMS, action])) ** 2
+    variance, gain = 0.0, blend.gain
+    blend.losses[0] += (y - p) ** 2 / scale.dispersion
+    blend.losses[1] += (y - logistic(forecasts[TERMS, action])) ** 2 / scale.dispersion
     precision = weight(scale, y, p)
     for i in range(PARTS):
         gain[i] = 0.0

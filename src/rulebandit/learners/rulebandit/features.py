@@ -23,6 +23,10 @@ class Features(NamedTuple):
     values: Singles  # (features,) scratch
 
 
+def no_features() -> Features:
+    return Features(np.zeros(0, np.int64), np.zeros(0), np.zeros(0), np.ones(1, np.float32))
+
+
 def features_of(grid: Grid, rows: Floats, bins: Bytes, relevance: Floats, most: int) -> Features:
     """Standardised numbers and flags for common categories and gaps; the `most` useful of them."""
     found = []

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulebandit.core.arrays import Floats
-from rulebandit.core.jit import kernel
+from rulebandit.core.jit import kernel, routine
 from rulebandit.core.saving import storable
 
 from .knobs import P
@@ -22,7 +22,8 @@ class RewardScale(NamedTuple):
     low: float = 0.0
     span: float = 1.0
     dispersion: float = 1.0
-    level: float = 0.0  # the logit of the mean share
+    level: float = 0.0  # the score to expect of an untried action
+    noise: float = 4.0  # the variance of a score that rests on one reward
     spread: float = 4.0  # the variance of scores to expect before any evidence
     least_weight: float = 0.005
     zmax: float = 4.0
@@ -37,20 +38,34 @@ def scale_of(rewards: Floats, fits: Floats) -> RewardScale:
     if not two_valued:
         ordered = np.sort(rewards)
         low, high = -_upper_end(-ordered[::-1]), _upper_end(ordered)
-    shares = np.clip((rewards - low) / (high - low), 0, 1)
-    mean = float(shares.mean())
+    ys = np.clip((rewards - low) / (high - low), 0, 1)
+    mean = float(ys.mean())
     most = mean * (1 - mean)
     dispersion = 1.0
     if not two_valued:
         fitted = np.clip((fits - low) / (high - low), 0, 1)
         # A few rows are fitted too well; the rewards' own variance stands in for them.
-        variance = float(shares.var())
-        squares = min(float(np.sum((shares - fitted) ** 2)), variance * len(shares))
-        dispersion = max((squares + 10 * variance) / (len(shares) + 10), variance / 200) / most
-    spread = min(4.0, float(shares.var()) / most**2)
+        variance = float(ys.var())
+        squares = min(float(np.sum((ys - fitted) ** 2)), variance * len(ys))
+        dispersion = max((squares + 10 * variance) / (len(ys) + 10), variance / 200) / most
+    spread = min(4.0, float(ys.var()) / most**2)
+    # A high rate of successes is mostly the learner's doing, and says little of untried actions.
+    typical = min(mean, 0.5) if two_valued else mean
+    noise = dispersion / (typical * (1 - typical))
     return RewardScale(
-        low, high - low, dispersion, logit(mean), spread, min(P["hmin"], mean / 8), P["zmax"]
+        low,
+        high - low,
+        dispersion,
+        logit(typical),
+        noise,
+        spread,
+        min(P["hmin"], mean / 8),
+        P["zmax"],
     )
+
+
+def shares(scale: RewardScale, rewards: Floats) -> Floats:
+    return np.clip((rewards - scale.low) / scale.span, 0, 1)
 
 
 def _upper_end(ordered: Floats) -> float:
@@ -75,6 +90,11 @@ def logistic(score: float) -> float:
 
 
 @kernel
+def reward_at(scale: RewardScale, score: float) -> float:
+    return scale.low + scale.span * logistic(score)
+
+
+@kernel
 def logit(p: float) -> float:
     p = min(max(p, 1e-13), 1.0 - 1e-13)
     return math.log(p / (1.0 - p))
@@ -87,7 +107,7 @@ def weight(scale: RewardScale, y: float, p: float) -> float:
     return max(p * (1.0 - p), scale.least_weight, abs(y - p) / scale.zmax) / scale.dispersion
 
 
-@kernel
+@routine
 def compete(scores: Floats) -> None:
     """Turn scores into the logits of their softmax, as if exactly one action were right."""
     leader = 0
@@ -109,15 +129,15 @@ def compete(scores: Floats) -> None:
             scores[a] -= whole
 
 
-@kernel
-def blame(scores: Floats, action: int, competing: bool, out: Floats) -> float:
+@routine
+def blame(scores: Floats, action: int, competing: int, out: Floats) -> float:
     """Return the logit of `action`, and put its derivative by each raw score in `out`."""
     top, total = -1e30, 0.0
     for a in range(scores.size):
         if a != action:
             top = max(top, scores[a])
     for a in range(scores.size):
-        near = competing and a != action and scores[a] > top - 6.0
+        near = competing > 0 and a != action and scores[a] > top - 6.0
         out[a] = math.exp(scores[a] - top) if near else 0.0
         total += out[a]
     for a in range(scores.size):

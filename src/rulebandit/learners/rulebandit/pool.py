@@ -52,7 +52,7 @@ class Prior:
     """Log odds that a term belongs, before the data. Long terms are many, so each is unlikely; but
     columns, lengths and kinds that the model already uses are likely to be used again."""
 
-    def __init__(self, splits: Splits, pool: Pool, actions: int, shared: bool) -> None:
+    def __init__(self, splits: Splits, pool: Pool, actions: int, shared: float) -> None:
         self.splits = splits
         real = pool.literals >= 0
         beliefs = pool.beliefs * real[:, 0]
@@ -62,7 +62,7 @@ class Prior:
         )
         self.columns = uses + P["alpha"] / columns
         self.lengths = np.bincount(real.sum(1), beliefs, MAX_LENGTH + 1) * P["lenk"] + P["k0"]
-        kinds = (np.bincount(pool.kinds, beliefs, 3) + 0.5) * [1, 1, 1 if shared else 1e-30]
+        kinds = (np.bincount(pool.kinds, beliefs, 3) + 0.5) * [1, 1, shared]
         self.kinds = np.log(kinds / kinds.sum() / [actions, actions if actions > 2 else 1, 1])
         self.split_costs = splits.rarity - np.log(self.columns / self.columns.sum())[splits.columns]
 

@@ -31,18 +31,28 @@ from .knobs import P
 class Search:
     """What one search leaves for the next: the grid, the binned window and the pool of terms."""
 
-    def __init__(self) -> None:
+    def __init__(self, rng: Rng) -> None:
+        self.rng = rng
         self.pool = root_pool()
         self.grid = grid_of([], np.zeros((0, 0)))
         self.splits = splits_of(self.grid, np.zeros(0, np.bool_))
         self.bins = np.zeros((0, 0), np.uint8)
-        self.shared = False
+        self.forgotten = self.gridded = 0  # rows that have left the window; steps at the last grid
         self.term_variance = self.base_variance = 1.0  # as shares of the scale's spread
 
-    def forget(self, rows: int) -> None:
-        self.bins = self.bins[rows:]
+    def first_terms(self, actions: int) -> Terms:
+        """The pool's terms, before any evidence."""
+        terms = len(self.pool.kinds)
+        return self._terms(
+            np.zeros(actions + terms), 4 * np.eye(actions + terms), np.zeros((terms, actions))
+        )
 
-    def regrid(self, fields: list[Field], rows: Floats) -> None:
+    def forget(self, window: Window, rows: int) -> Window:
+        """The window without its oldest rows."""
+        self.bins, self.forgotten = self.bins[rows:], self.forgotten + rows
+        return window.held(rows)
+
+    def _regrid(self, fields: list[Field], rows: Floats) -> None:
         """Choose thresholds and categories afresh, keeping those that the model uses."""
         thresholds = int(np.clip(2000 // max(len(fields), 1), 6, P["thresholds"]))
         self.grid = grid_of(fields, rows, thresholds, marks_in(self.splits, self.pool.literals))
@@ -53,20 +63,25 @@ class Search:
 
     def run(
         self,
+        fields: list[Field],
         window: Window,
         scale: RewardScale,
         actions: int,
-        rng: Rng,
-        effort: float = 1.0,
+        studying: bool = False,
         passes: int = 0,
     ) -> tuple[Terms, Sheet, Design]:
         """Find the terms for a window's rows, and set its `fits`."""
+        size = len(window.rows)
+        if self.forgotten + size - self.gridded > size / 3:
+            self._regrid(fields, window.rows)
+            self.gridded = self.forgotten + size
         self.bins = np.concatenate([self.bins, binned(self.grid, window.rows[len(self.bins) :])])
         sheet = sheet_of(window, scale, actions, self.splits, self.bins)
+        rng, effort = self.rng, 3.0 if studying else P["effort"]
         ridge = 1 / (self.term_variance * scale.spread)
         pool, log_odds = self.pool, np.zeros(1)
         if len(self.grid.slots):
-            prior = Prior(self.splits, pool, actions, self.shared)
+            prior = Prior(self.splits, pool, actions, 1.0 if studying else P["shared"])
             generator = np.random.default_rng(rng)
             pool = joined(pool, propose(sheet, self.splits, pool, prior, ridge, effort, generator))
             log_odds = np.minimum(
@@ -92,9 +107,9 @@ class Search:
             float((squares[actions + 1 :].sum() + 2 * P["tau0"]) / (found.beliefs[1:].sum() + 2)),
             P["taumax"],
         )
-        return self.terms(found.mean, found.covariance, sums.tries[found.kept]), sheet, design
+        return self._terms(found.mean, found.covariance, sums.tries[found.kept]), sheet, design
 
-    def terms(self, mean: Floats, covariance: Floats, tries: Floats) -> Terms:
+    def _terms(self, mean: Floats, covariance: Floats, tries: Floats) -> Terms:
         real = self.pool.literals >= 0
         return Terms(
             self.splits.spans[self.pool.literals[real]],

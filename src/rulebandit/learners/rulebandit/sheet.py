@@ -21,6 +21,7 @@ _LEVELS = 2 * _SIZES
 class Sheet(NamedTuple):
     starts: Ints  # (actions + 1,) each action's first word
     places: Ints  # (rows,) each row's bit
+    occupants: Ints  # (words, 64) each bit's row
     used: Words  # (words,) the bits that stand for a row
     weights: Floats  # (words,) per row
     residuals: Floats  # (words,) per row: the likelihood's slope
@@ -39,15 +40,15 @@ def sheet_of(
     sheet = Sheet(
         firsts[::_LEVELS].copy(),
         groups,
+        np.empty((len(means), 64), np.int64),
         np.zeros(len(means), np.uint64),
         means[:, 0].copy(),
         means[:, 1].copy(),
         np.zeros((len(means), 64)),
         np.empty((len(means), len(splits.columns)), np.uint64),
     )
-    occupants = np.empty((len(means), 64), np.int64)
-    _place(sheet, window, scale, firsts * 64, occupants)
-    _answer(sheet, splits, bins, occupants, np.zeros((bins.shape[1], 256), np.uint64))
+    _place(sheet, window, scale, firsts * 64)
+    _answer(sheet, splits, bins, np.zeros((bins.shape[1], 256), np.uint64))
     return sheet
 
 
@@ -73,7 +74,7 @@ def _group(window: Window, scale: RewardScale, groups: Ints, sums: Floats) -> No
 
 
 @entry
-def _place(sheet: Sheet, window: Window, scale: RewardScale, free: Ints, occupants: Ints) -> None:
+def _place(sheet: Sheet, window: Window, scale: RewardScale, free: Ints) -> None:
     """Replace each row's group, in `places`, by the next free bit of that group."""
     for i in range(sheet.places.size):
         group = sheet.places[i]
@@ -84,14 +85,14 @@ def _place(sheet: Sheet, window: Window, scale: RewardScale, free: Ints, occupan
         score = min(max(logit(p), -20.0), 20.0)
         sheet.targets[word, bit] = sheet.weights[word] * score + (y - p) / scale.dispersion
         sheet.used[word] |= np.uint64(1) << np.uint64(bit)
-        occupants[word, bit] = i
+        sheet.occupants[word, bit] = i
 
 
 @entry
-def _answer(sheet: Sheet, splits: Splits, bins: Bytes, occupants: Ints, upto: Words) -> None:
+def _answer(sheet: Sheet, splits: Splits, bins: Bytes, upto: Words) -> None:
     for word in range(sheet.used.size):
         for bit in range(int(popcount(sheet.used[word]))):
-            row, flag = bins[occupants[word, bit]], np.uint64(1) << np.uint64(bit)
+            row, flag = bins[sheet.occupants[word, bit]], np.uint64(1) << np.uint64(bit)
             for column in range(row.size):
                 upto[column, row[column]] |= flag
         for column in range(len(upto)):

@@ -11,6 +11,8 @@ from rulebandit.core.arrays import Floats, Ints
 from rulebandit.core.jit import kernel, routine
 from rulebandit.core.saving import storable
 from rulebandit.learners.rulebandit.link import RewardScale, logistic, weight
+from rulebandit.learners.rulebandit.splits import as_span
+from rulebandit.rules.coded import Term
 
 
 @storable
@@ -27,6 +29,9 @@ class Terms(NamedTuple):
     holding: Ints  # (terms,) scratch: the terms that hold
     held: Ints  # (1,) and how many they are
     gain: Floats  # (weights,) scratch
+
+    def term(self, j: int) -> Term:
+        return tuple(map(as_span, self.spans[self.ends[j] : self.ends[j + 1]]))
 
 
 @routine

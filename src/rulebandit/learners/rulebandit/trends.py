@@ -8,6 +8,7 @@ from rulebandit.core.arrays import Floats, Ints, Singles
 from rulebandit.core.jit import entry, kernel, routine
 from rulebandit.core.saving import storable
 from rulebandit.learners.rulebandit.link import RewardScale, blame, logistic, share, weight
+from rulebandit.learners.rulebandit.window import Window
 
 
 @storable
@@ -16,40 +17,31 @@ class Trends(NamedTuple):
     covariance: Singles  # (actions, features, features)
     gains: Singles  # (actions, features) scratch
     blames: Floats  # (actions,) scratch
-    competing: bool  # whether the actions' expected shares sum to one
+    competing: int  # the view: 1 if the actions' expected shares sum to one
     variance: float  # of a slope, before any evidence
 
 
-def fitted_trends(
-    values: Singles,
-    taken: Ints,
-    rewards: Floats,
-    actions: int,
-    scale: RewardScale,
-    competing: bool,
-    variance: float,
+def new_trends(
+    actions: int, features: int, scale: RewardScale, view: int, variance: float
 ) -> Trends:
-    """Trends that have learned these rows, given as features."""
-    size = values.shape[1]
-    mean, covariance = (
-        np.zeros((actions, size), np.float32),
-        np.zeros((actions, size, size), np.float32),
-    )
-    covariance[:, np.arange(size), np.arange(size)] = np.r_[scale.spread, np.full(size, variance)][
-        :size
-    ]
-    mean[:, :1] = 0 if competing else min(scale.level, 0.0) if scale.spread >= 4 else scale.level
-    trends = Trends(mean, covariance, np.zeros_like(mean), np.zeros(actions), competing, variance)
-    if size:
-        _replay(trends, scale, values, taken, rewards, np.zeros(actions))
+    mean = np.zeros((actions, features), np.float32)
+    mean[:, :1] = scale.level
+    variances = np.where(np.arange(features) > 0, variance, scale.spread).astype(np.float32)
+    covariance = np.tile(np.diag(variances), (actions, 1, 1))
+    return Trends(mean, covariance, np.zeros_like(mean), np.zeros(actions), view, variance)
+
+
+def fitted_trends(values: Singles, window: Window, scale: RewardScale, trends: Trends) -> Trends:
+    """Teach new trends a window's rows, whose features are `values`."""
+    _replay(trends, scale, values, window.actions, window.rewards, np.zeros(len(trends.mean)))
     return trends
 
 
-def slope_variance(trends: Trends, scale: RewardScale, start: float) -> float:
+def slope_variance(trends: Trends, start: float) -> float:
     """The prior variance that the fitted slopes bear out (MacKay's update)."""
     left = np.einsum("aff->af", trends.covariance)[:, 1:] / trends.variance
     squares = float(np.sum(trends.mean[:, 1:].astype(np.float64) ** 2))
-    return (squares + 2 * start) / (float(np.sum(1 - left)) + 2)
+    return (squares + 2 * start) / (max(float(np.sum(1 - left)), 0) + 2)
 
 
 @entry

@@ -35,10 +35,22 @@ class Window(NamedTuple):
         return Window(rows, *(_longer(column, more) for column in held[1:-1]), held.filled)
 
 
+def window_of(rows: Floats, actions: Ints, rewards: Floats) -> Window:
+    """A full window of rows for which nothing was forecast."""
+    size = len(rows)
+    return Window(
+        rows,
+        actions,
+        rewards,
+        np.zeros(size),
+        np.zeros(size),
+        np.ones(size, np.bool_),
+        np.array([size]),
+    )
+
+
 def empty_window() -> Window:
-    numbers, whole = np.zeros(0), np.zeros(0, np.int64)
-    flags, filled = np.zeros(0, np.bool_), np.zeros(1, np.int64)
-    return Window(np.zeros((0, 0)), whole, numbers, numbers, numbers, flags, filled)
+    return window_of(np.zeros((0, 0)), np.zeros(0, np.int64), np.zeros(0))
 
 
 def _longer(column: Array, more: int) -> Array:

@@ -1,0 +1,133 @@
+"""Notice that the world has changed, so that the rows from before can be forgotten.
+
+A fall in reward is not proof: it may be a quiet season, or late failures arriving together. It
+only starts a *probe*, a spell of extra exploration. Rows are forgotten when the actions or the
+contexts have changed relative to each other, in a way that no term explains.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rulebandit.core.arrays import Floats, Ints
+from rulebandit.core.jit import entry, kernel
+from rulebandit.core.saving import storable
+from rulebandit.learners.rulebandit.link import RewardScale, shares
+from rulebandit.learners.rulebandit.regress import Design, reach_of
+from rulebandit.learners.rulebandit.sheet import Sheet, popcount
+from rulebandit.learners.rulebandit.window import Window
+
+ALARM = 10.0  # nats of evidence for a fall in reward
+_PROOF = 5.0  # standard errors
+_BLOCK = 50  # rows whose common level is taken out of their residuals
+_LEAST_ROWS = 300
+
+EVIDENCE, RISING, PROBING = range(3)
+
+
+@storable
+class Watch(NamedTuple):
+    """Page's test for a fall in reward."""
+
+    counts: Floats  # the EVIDENCE so far, the steps it has been RISING, steps left of PROBING
+    alarm: float = math.inf
+    noise: float = 0.0  # the forecasts' mean squared error, in shares
+
+
+def next_watch(old: Watch, size: int, noise: float, drifted: bool) -> Watch:
+    """After a search. A probe that found nothing makes the next one harder to start."""
+    if drifted or size < _LEAST_ROWS:
+        return Watch(np.zeros(3))
+    if old.counts[PROBING] < 0:
+        return Watch(np.zeros(3), 3 * old.alarm, noise)
+    eased = ALARM if old.alarm == math.inf else max(0.8 * old.alarm, ALARM)
+    return Watch(old.counts.copy(), eased, noise)
+
+
+@kernel
+def watch_for_fall(watch: Watch, scale: RewardScale, y: float, p: float) -> bool:
+    """Weigh one share against its forecast. True when a probe has just ended."""
+    counts = watch.counts
+    if counts[PROBING] != 0.0:
+        counts[PROBING] = -1.0 if counts[PROBING] <= 1.0 else counts[PROBING] - 1.0
+        return bool(counts[PROBING] < 0.0)
+    fall = 0.5 * math.sqrt(scale.spread)
+    allowance = 0.5 * fall * max(p * (1.0 - p), watch.noise / scale.dispersion)
+    counts[EVIDENCE] = max(counts[EVIDENCE] + fall * (p - y - allowance) / scale.dispersion, 0.0)
+    counts[RISING] = counts[RISING] + 1.0 if counts[EVIDENCE] > 0.0 else 0.0
+    if counts[EVIDENCE] > watch.alarm:
+        counts[PROBING] = min(200.0 + 4.0 * counts[RISING], 10_000.0)
+    return False
+
+
+def outdated_rows(window: Window, scale: RewardScale, sheet: Sheet, design: Design) -> int:
+    """How many of the oldest rows come from a world that has since changed.
+
+    For each term, action and moment, the residuals after the moment must differ from those before
+    it although the model was fitted to them all, and the forecasts must have erred the same way.
+    """
+    size = len(window.rows)
+    if size < _LEAST_ROWS:
+        return 0
+    lengths = size * 0.8 ** np.arange(int(math.log(size / _BLOCK, 1.25)) + 1)
+    starts = size - lengths.astype(np.int64)
+    periods = np.repeat(np.arange(len(starts)), np.diff(starts, append=size))
+    y = shares(scale, window.rewards)
+    fits, forecasts = (_levelled(y, shares(scale, p)) for p in (window.fits, window.forecasts))
+    noise = scale.dispersion * fits * (1 - fits)
+    cells = np.stack([y - fits, y - forecasts, (y - fits) ** 2, noise], axis=1)
+    sums = np.zeros((len(design.actions) + len(sheet.starts), len(starts), 4))
+    _sum_by_period(window, sheet, design, periods, cells, sums)
+    fit, forecast, seen, foreseen = np.cumsum(sums[:, ::-1], 1)[:, ::-1].transpose(2, 0, 1)
+    # Either estimate of the variance alone is too small now and then, where successes are rare.
+    after = np.maximum(seen, foreseen) + 0.25 * scale.dispersion
+    before = np.maximum(seen[:, :1] - seen, foreseen[:, :1] - foreseen) + 0.25 * scale.dispersion
+    changed = (fit / after - (fit[:, :1] - fit) / before) / np.sqrt(1 / after + 1 / before)
+    erred = np.sign(changed) * forecast / np.sqrt(after)
+    proof = np.where(erred > _PROOF, np.abs(changed), 0).max(0)
+    return int(starts[proof.argmax()]) if proof.max() > _PROOF else 0
+
+
+def _levelled(y: Floats, p: Floats) -> Floats:
+    """Expected shares, scaled block by block to the total that was seen. A block of nothing but
+    failures, or nothing but successes, is then fitted exactly."""
+    blocks = np.arange(0, len(y), _BLOCK)
+    sizes = np.diff(blocks, append=len(y))
+    seen, foreseen = np.add.reduceat(y, blocks), np.add.reduceat(p, blocks)
+    fell = seen < foreseen
+    factor = np.where(fell, seen, sizes - seen) / (
+        np.where(fell, foreseen, sizes - foreseen) + 1e-12
+    )
+    return np.repeat(np.where(fell, 0, 1 - factor), sizes) + np.repeat(factor, sizes) * p
+
+
+@entry
+def _sum_by_period(
+    window: Window, sheet: Sheet, design: Design, periods: Ints, cells: Floats, sums: Floats
+) -> None:
+    """Sum two residuals and two variances for each term, then each action, then all exploring rows."""
+    terms = design.actions.size
+    for i in range(periods.size):
+        _add(sums[terms + window.actions[i], periods[i]], cells[i], 1.0)
+        if not window.leading[i]:
+            _add(sums[-1, periods[i]], cells[i], 1.0)
+    for action in range(sheet.starts.size - 1):
+        for j in range(1, terms):
+            reach = reach_of(design, j, action)
+            if abs(reach) < 0.3:
+                continue
+            for word in range(sheet.starts[action], sheet.starts[action + 1]):
+                rows = design.rows[j, word]
+                while rows:
+                    rest = rows & (rows - np.uint64(1))
+                    i = sheet.occupants[word, int(popcount((rows ^ rest) - np.uint64(1)))]
+                    _add(sums[j, periods[i]], cells[i], reach)
+                    rows = rest
+
+
+@kernel
+def _add(sums: Floats, cells: Floats, reach: float) -> None:
+    for k in range(2):
+        sums[k] += reach * cells[k]
+        sums[k + 2] += reach * reach * cells[k + 2]

@@ -1,4 +1,4 @@
-"""The compiled part of the search: shaping one rule to fit among the others.
+"""The compiled steps of the search, which shape one rule to fit among the others.
 
 A rule's conditions are a box, with one flag per bin of each column: may a row lie there? Columns
 have the bins of `tables.grid`. Sets of rows are bitsets. Values are in units of one condition.
@@ -9,15 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rulebandit.core.arrays import Bytes, Flags, Floats, Ints, Words
-from rulebandit.core.jit import kernel, routine
+from rulebandit.core.jit import entry, kernel, routine
+from rulebandit.rules.distil.column import best_bins, cost_of, net_gain
 
-# What a reader pays for the parts of a condition. A first category, or "is missing", costs 1.
-_NEXT_CATEGORY = 0.3125
-_NEGATION = 0.03125
-_OR_MISSING = 0.5
 _LEAST_GAIN = 2.0**-12
-_MAX_GROWTH = 9
-_MAX_CLIMB = 40
 _ONE = np.uint64(1)
 
 
@@ -38,11 +33,11 @@ class Scratch(NamedTuple):
     gains: Floats  # (rows,)
     sums: Floats  # (bins,)
     trial: Flags  # (bins,)
-    kept: Flags  # (bins,)
     places: Floats  # (most rules + 2, actions)
     work: Ints  # (1,) cells visited so far: a clock that runs the same on every machine
 
 
+@entry
 def fill_members(board: Board) -> None:
     for row in range(board.bins.shape[0]):
         for column in range(board.bins.shape[1]):
@@ -50,6 +45,7 @@ def fill_members(board: Board) -> None:
             board.members[at, row >> 6] |= _ONE << np.uint64(row & 63)
 
 
+@entry
 def decide(
     board: Board, pad: Scratch, covers: Words, actions: Ints, fired: Ints, earned: Floats,
     worth: Floats,
@@ -73,38 +69,11 @@ def decide(
     return total
 
 
-def shape(
-    board: Board, pad: Scratch, fired: Ints, earned: Floats, rules: int, box: Flags, cover: Words,
-    action: int, position: int, anchor: int, caution: float,
-) -> tuple[float, float, int, int]:  # fmt: skip
-    """Improve a box in place as one more rule, to go among `rules` that earn `earned`.
-
-    With an `anchor` row, first narrow the box around that row. With no `action`, first choose
-    one. Losses count `caution` times over. Gives the gain, the cost, the action and the position.
-    """
-    gain, cost = 0.0, 0.0
-    for turn in range(3):
-        if action >= 0:
-            _set_gains(board, pad, fired, earned, action, position)
-            if anchor >= 0 and turn == 0:
-                _grow(board, pad, box, cover, anchor, caution)
-        for _ in range(_MAX_CLIMB):
-            cost = _enclose(board, pad, box, cover)
-            if action < 0 or not _step(board, pad, box, cover, anchor - fired.size, caution):
-                break
-        before = action, position
-        gain, action, position = _place(
-            board, pad, fired, earned, rules, cover, action, position, caution
-        )
-        if (action, position) == before:
-            break
-    return gain, cost, action, position
-
-
-@routine
-def _set_gains(
+@entry
+def aim(
     board: Board, pad: Scratch, fired: Ints, earned: Floats, action: int, position: int
 ) -> None:
+    """Note what each row would gain from a rule with this action and position."""
     for word in range(pad.live.size):
         bits = np.uint64(0)
         for row in range(64 * word, min(64 * word + 64, fired.size)):
@@ -115,31 +84,8 @@ def _set_gains(
     pad.work[0] += 3 * fired.size
 
 
-@routine
-def _grow(
-    board: Board, pad: Scratch, box: Flags, cover: Words, anchor: int, caution: float
-) -> None:
-    """Add conditions that part gains from losses, and keep the best box on the way.
-
-    Gains and losses are weighed so as to balance. Judged by their plain sum, a box that starts
-    with far more loss than gain would only try to be empty.
-    """
-    best = -np.inf
-    for _ in range(_MAX_GROWTH):
-        cost, won, lost = _enclose(board, pad, box, cover), 0.0, 0.0
-        for i in range(_unpack(cover, pad.live, pad.picked)):
-            gain = pad.gains[pad.picked[i]]
-            won, lost = won + max(gain, 0.0), lost + max(-gain, 0.0)
-        if won - caution * lost - cost > best:
-            best = won - caution * lost - cost
-            _copy(box, pad.kept)
-        if lost == 0 or won - cost < best or not _step(board, pad, box, cover, anchor, won / lost):
-            break
-    _copy(pad.kept, box)
-
-
-@routine
-def _step(
+@entry
+def step(
     board: Board, pad: Scratch, box: Flags, cover: Words, anchor: int, caution: float
 ) -> bool:
     """Make the best change to one column: add, drop or move its condition. False if none helps.
@@ -165,18 +111,18 @@ def _step(
                 own[board.bins[row, column]] += _weighed(pad.gains[row], caution)
         if anchor >= 0:
             own[board.bins[anchor, column]] += 2.0**24
-        gain = _best_bins(own, tolls, ordered, pad.trial[low:high])
-        gain -= _net(own, tolls, ordered, box[low:high])
+        gain = best_bins(own, tolls, ordered, pad.trial[low:high])
+        gain -= net_gain(own, tolls, ordered, box[low:high])
         if gain > best:
             best, chosen = gain, column
     if chosen >= 0:
-        low, high = starts[chosen], starts[chosen + 1]
-        _copy(pad.trial[low:high], box[low:high])
+        for at in range(starts[chosen], starts[chosen + 1]):
+            box[at] = pad.trial[at]
     return chosen >= 0
 
 
-@routine
-def _enclose(board: Board, pad: Scratch, box: Flags, cover: Words) -> float:
+@entry
+def enclose(board: Board, pad: Scratch, box: Flags, cover: Words) -> float:
     """Find the rows in the box and the live rows just outside it. Gives the box's cost."""
     cost, near = 0.0, pad.near
     for word in range(cover.size):
@@ -185,7 +131,7 @@ def _enclose(board: Board, pad: Scratch, box: Flags, cover: Words) -> float:
     for column in range(board.ordered.size):
         low, high = board.starts[column], board.starts[column + 1]
         if _narrows(box[low:high]):
-            cost += _cost(board.tolls[low:high], board.ordered[column], box[low:high])
+            cost += cost_of(board.tolls[low:high], board.ordered[column], box[low:high])
             fails = pad.fails[column]
             for word in range(cover.size):
                 fails[word] = 0
@@ -199,8 +145,18 @@ def _enclose(board: Board, pad: Scratch, box: Flags, cover: Words) -> float:
     return cost
 
 
-@routine
-def _place(
+@entry
+def balance(pad: Scratch, cover: Words) -> tuple[float, float]:
+    """The sum of the gains, and of the losses, among some rows."""
+    won, lost = 0.0, 0.0
+    for i in range(_unpack(cover, pad.live, pad.picked)):
+        gain = pad.gains[pad.picked[i]]
+        won, lost = won + max(gain, 0.0), lost + max(-gain, 0.0)
+    return won, lost
+
+
+@entry
+def place(
     board: Board, pad: Scratch, fired: Ints, earned: Floats, rules: int, cover: Words,
     action: int, position: int, caution: float,
 ) -> tuple[float, int, int]:  # fmt: skip
@@ -224,79 +180,6 @@ def _place(
             if gain > best:
                 best, choice = gain, (a, at)
     return places[choice[1], choice[0]], choice[0], choice[1]
-
-
-@routine
-def _best_bins(sums: Floats, tolls: Floats, ordered: bool, flags: Flags) -> float:
-    """Flag the bins of the best condition on one column, and give its sum less its cost."""
-    present = 0.0
-    for b in range(1, sums.size):
-        present += sums[b]
-    if ordered:
-        best = _best_range(sums, tolls, flags)
-    else:
-        listed = _best_listing(sums, present > 0, flags)
-        best = _best_listing(sums, present <= 0, flags)
-        if listed > best:
-            best = _best_listing(sums, present > 0, flags)
-    plain = max(present + sums[0], present - 1, sums[0] - 1 if sums[0] else -np.inf)
-    if plain >= best:
-        flags[0] = plain != present - 1 or plain == present + sums[0]
-        for b in range(1, sums.size):
-            flags[b] = plain == present + sums[0] or not flags[0]
-    return max(plain, best)
-
-
-@kernel
-def _best_range(sums: Floats, tolls: Floats, flags: Flags) -> float:
-    best, low, high, run, start = -np.inf, 1, 1, 0.0, 1
-    for b in range(1, sums.size):
-        if b > 1 and run < -tolls[b]:
-            run, start = -tolls[b], b
-        run += sums[b]
-        closed = run - tolls[b + 1] if b + 1 < sums.size else run if start > 1 else -np.inf
-        if closed > best:
-            best, low, high = closed, start, b
-    for b in range(sums.size):
-        flags[b] = low <= b <= high
-    flags[0] = sums[0] > _OR_MISSING
-    return best + max(float(sums[0]) - _OR_MISSING, 0.0)
-
-
-@routine
-def _best_listing(sums: Floats, negated: bool, flags: Flags) -> float:
-    sign, top = -1.0 if negated else 1.0, 2
-    if sums.size <= top:
-        return -np.inf
-    for b in range(2, sums.size):
-        flags[b] = (sign * sums[b] > _NEXT_CATEGORY) != negated
-        top = b if sign * sums[b] > sign * sums[top] else top
-    flags[0], flags[1], flags[top] = (sign * sums[0] > _OR_MISSING) != negated, negated, not negated
-    return _net(sums, sums, flags[1] != negated, flags)
-
-
-@routine
-def _net(sums: Floats, tolls: Floats, ordered: bool, flags: Flags) -> float:
-    total = 0.0
-    for b in range(sums.size):
-        total += sums[b] * flags[b]
-    return total - _cost(tolls, ordered, flags)
-
-
-@routine
-def _cost(tolls: Floats, ordered: bool, flags: Flags) -> float:
-    cost = 0.0
-    for b in range(2, flags.size):
-        if ordered:
-            cost += tolls[b] * (flags[b] != flags[b - 1])
-        else:
-            cost += _NEXT_CATEGORY * (flags[b] != flags[1])
-    if cost == 0:
-        return 1.0 if flags[0] != flags[1] else 0.0
-    if ordered:
-        return cost + _OR_MISSING * int(flags[0])
-    cost += 1 - _NEXT_CATEGORY + _NEGATION * int(flags[1])
-    return cost + _OR_MISSING * int(flags[0] != flags[1])
 
 
 @routine
@@ -326,7 +209,3 @@ def _narrows(flags: Flags) -> bool:
     return not whole
 
 
-@kernel
-def _copy(source: Flags, target: Flags) -> None:
-    for b in range(source.size):
-        target[b] = source[b]

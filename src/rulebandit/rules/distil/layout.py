@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from rulebandit.core.arrays import Flags, Floats, Ints
-from rulebandit.core.jit import compiled
 from rulebandit.rules.coded import Term
 from rulebandit.rules.conditions import Condition, between, flag, listing
 from rulebandit.rules.distil.boxes import Board, fill_members
@@ -60,7 +59,7 @@ class Layout:
         bins = binned(Grid(np.array(self.slots), ordered, sizes, marks), rows)
         members = np.zeros((len(self.tolls), -(-len(rows) // 64)), np.uint64)
         board = Board(bins, values, self.starts, ordered, self.tolls, members)
-        compiled(fill_members, board)(board)
+        fill_members(board)
         return board
 
     def box(self, term: Term) -> Flags:

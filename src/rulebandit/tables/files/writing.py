@@ -20,11 +20,12 @@ _FORMATS = {
 }
 
 
-def write_table(table: Table | Iterable[Table], path: PathLike) -> None:
+def write_table(table: Table | Iterable[Table], path: PathLike, *, exact: bool = True) -> None:
     """Write a table, or its pieces in turn, as CSV, TSV or Parquet: whole or not at all.
 
     In CSV and TSV, text that a spreadsheet would run or take for a number gets a leading
-    apostrophe, which `read_table` removes. The pieces may differ in their columns.
+    apostrophe, which `read_table` removes. The pieces may differ in their columns. In a file for
+    other programs, which is not `exact`, only text that a spreadsheet would run gets one.
     """
     import duckdb
 
@@ -32,7 +33,7 @@ def write_table(table: Table | Iterable[Table], path: PathLike) -> None:
     if suffix not in _FORMATS or str(path).lower().endswith(".parquet.gz"):
         raise InputError(f"cannot write {path}: end its name in .csv, .tsv, .csv.gz or .parquet")
     with replacing(path) as scratch:
-        staging = _Staging(guarded=suffix != ".parquet")
+        staging = _Staging(guarded=suffix != ".parquet", exact=exact)
         try:
             for piece in [table] if isinstance(table, Table) else table:
                 staging.append(piece)
@@ -50,8 +51,8 @@ def write_table(table: Table | Iterable[Table], path: PathLike) -> None:
 class _Staging:
     """Collects the pieces, since a column's type in the file depends on all of them."""
 
-    def __init__(self, guarded: bool) -> None:
-        self.guarded = guarded
+    def __init__(self, guarded: bool, exact: bool) -> None:
+        self.guarded, self.exact = guarded, exact
         self.database = Database()
         self.database.run("CREATE TABLE cells (filled BOOLEAN)")
         self.slots: dict[str, str] = {}
@@ -116,4 +117,5 @@ class _Staging:
         }.get(self.kinds.get(name), slot)
 
     def _guard(self, text: str) -> str:
-        return f"'{text}" if self.guarded and needs_apostrophe(text) else text
+        risky = needs_apostrophe(text) if self.exact else text.lstrip().startswith(tuple("=+-@"))
+        return f"'{text}" if self.guarded and risky else text

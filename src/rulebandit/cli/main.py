@@ -7,6 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from rulebandit import __version__
+from rulebandit.cli.apply import apply
 from rulebandit.cli.demo import demo
 from rulebandit.cli.evaluate import evaluate
 from rulebandit.cli.export import export
@@ -28,6 +29,7 @@ app.command()(demo)
 app.command()(run)
 app.command()(learn)
 app.command()(evaluate)
+app.command()(apply)
 app.command()(serve)
 app.command()(export)
 app.command()(reproduce)

@@ -150,6 +150,8 @@ def _read_condition(entry: Any) -> Condition:
             )
         listed = "in" if sign in ("=", "in") else "not in"
         tests.append((sign, values[0]) if sign in COMPARISONS else (listed, values))
+    if len(tests) == 2 and classify(column, tests[0][1]) > classify(column, tests[1][1]):
+        raise InputError("no value lies between these bounds; the lower one is the greater")
     missing = entry.get("or missing", tests[0][0] == "not in")
     if not isinstance(missing, bool):
         raise InputError('"or missing" must be true or false')

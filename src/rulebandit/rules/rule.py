@@ -1,5 +1,6 @@
 """One line of a policy."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,3 +24,12 @@ class Rule:
 
     def __repr__(self) -> str:
         return f"{self.when} -> {shown(self.action)}"
+
+
+def of_one_type(rules: list[Rule]) -> list[Any]:
+    """The rules' actions as one column can hold them: bit tuples and mixed types become text."""
+    actions = [rule.action for rule in rules]
+    types = set(map(type, actions))
+    if types == {bool} or (types <= {int, float} and all(abs(a) < math.inf for a in actions)):
+        return actions
+    return [action if isinstance(action, str) else shown(action) for action in actions]

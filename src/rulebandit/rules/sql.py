@@ -3,12 +3,11 @@
 from datetime import date, datetime
 from typing import Any
 
-import numpy as np
 from sqlglot import exp
 
 from rulebandit.core.errors import InputError, unknown
-from rulebandit.rules.conditions import COMPARISONS, Condition, shown
-from rulebandit.rules.rule import Rule
+from rulebandit.rules.conditions import COMPARISONS, Condition
+from rulebandit.rules.rule import Rule, of_one_type
 
 DIALECTS = (
     "bigquery", "databricks", "duckdb", "mysql", "postgres", "redshift", "snowflake", "spark",
@@ -25,13 +24,11 @@ def case(branches: list[Rule], dialect: str | None) -> str:
     name = _SPELLINGS.get(name, name)
     if name and name not in DIALECTS:
         raise unknown("SQL dialect", dialect, DIALECTS)
-    *tests, _ = (
-        exp.and_(*(_condition(c, name) for c in rule.conditions or ()), copy=False)
-        if rule.conditions
-        else exp.true()
-        for rule in branches
+    tests = [_all([_condition(c, name) for c in rule.conditions]) for rule in branches[:-1]]
+    *actions, default = (
+        (_double(action) if isinstance(action, float) else exp.convert(action)).sql(name)
+        for action in of_one_type(branches)
     )
-    *actions, default = (action.sql(name) for action in _actions(branches, name))
     whens = [f"  WHEN {t.sql(name)} THEN {a}" for t, a in zip(tests, actions, strict=True)]
     whens = whens or [f"  WHEN 1 = 1 THEN {default}"]
     text = "\n".join(["CASE", *whens, f"  ELSE {default}", "END"])
@@ -40,15 +37,9 @@ def case(branches: list[Rule], dialect: str | None) -> str:
     return text
 
 
-def _actions(branches: list[Rule], dialect: str) -> list[Any]:
-    """A CASE has one type, so bit tuples and actions of mixed types become text."""
-    actions = [rule.action for rule in branches]
-    types = set(map(type, actions))
-    if types <= {int, float} and all(abs(action) < np.inf for action in actions):
-        return [_double(a) if type(a) is float else _literal(a, dialect) for a in actions]
-    if types == {bool}:
-        return [_literal(action, dialect) for action in actions]
-    return [exp.Literal.string(a if isinstance(a, str) else shown(a)) for a in actions]
+def _all(tests: list[Any]) -> Any:
+    parts = [part for test in tests for part in (test.flatten(False) if type(test) is exp.And else [test])]
+    return exp.and_(*parts) if parts else exp.Literal.number(1).eq(1)
 
 
 def _condition(condition: Condition, dialect: str) -> Any:
@@ -65,7 +56,7 @@ def _condition(condition: Condition, dialect: str) -> Any:
     if not condition.missing:
         return exp.and_(*tests or [null.not_()], *filled * blank_passes)
     passes_everywhere = condition.excludes or (blank_passes and dialect in _ORDERED_NAN)
-    return exp.or_(exp.and_(*tests), null, *([] if passes_everywhere else blank))
+    return exp.or_(_all(tests), null, *([] if passes_everywhere else blank))
 
 
 def _blank_and_filled(cell: Any, kind: str, dialect: str) -> tuple[list[Any], list[Any]]:

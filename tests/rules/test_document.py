@@ -96,7 +96,14 @@ def test_a_fault_is_named(tmp_path, content, message):
 WORDS = st.sampled_from(
     [
         *("column", "type", "is", "=", "!=", "in", "not in", "<", ">=", "or missing", "if", "then"),
-        *("date", "text", "missing", "2024-01-01", "0001-01-01T00:00+10", "9999-12-31 23:59:59.999999"),
+        *(
+            "date",
+            "text",
+            "missing",
+            "2024-01-01",
+            "0001-01-01T00:00+10",
+            "9999-12-31 23:59:59.999999",
+        ),
         *("", "age", "\ud800", "traffic", "reward", "given up"),
     ]
 )
@@ -135,3 +142,10 @@ def test_an_edited_file_works_everywhere_or_is_refused_in_one_line(data, tmp_pat
     assert policy.to_sql().encode()
     policy.save(path)
     assert rb.Policy.load(path) == policy
+
+
+def test_a_long_rule_is_wrapped_whole():
+    policy = rb.Policy.from_dict(with_condition({"column": "x", "in": list(range(60))}))
+    _, *lines, _ = str(policy).splitlines()
+    assert max(map(len, lines)) <= 80
+    assert " ".join(lines).split() == ["if", *policy.rules[0].when.split(), "a"]

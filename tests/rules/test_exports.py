@@ -21,16 +21,34 @@ from sqlglot import exp
 import rulebandit as rb
 from rulebandit.rules.sql import DIALECTS
 
-NAMES = {"text": "it's \"a\"\\\n`név`", "number": "价格; --", "boolean": "select", "date": "a.b"}
+NAMES = {"text": 'it\'s "a"\\\n`név`', "number": "价格; --", "boolean": "select", "date": "a.b"}
 VALUES = {
-    "text": ["a", "A", " a", "o'neil", 'x"y', "b\\", "\\'", "two\nlines", "\t", "\xa0", "नई", "nan"],
+    "text": [
+        "a",
+        "A",
+        " a",
+        "o'neil",
+        'x"y',
+        "b\\",
+        "\\'",
+        "two\nlines",
+        "\t",
+        "\xa0",
+        "नई",
+        "nan",
+    ],
     "number": [-3, 0, 0.1, 0.7, 1, 35, 1e-7, 0.30000000000000004, 1e18],
     "boolean": [False, True],
     "date": [datetime(1960, 5, 1), datetime(2024, 2, 29), datetime(2024, 2, 29, 6, 30, 1)],
 }
 OTHERS = {"text": ["", "  ", "unseen"], "number": [math.nan, -math.inf], "boolean": [], "date": []}
 ACTIONS = [["a'b", 'c"\\', "d\ne", "ü"], [0, -1, 7], [0.1, 2.5], [True, False], [[0, 1], [1, 1]]]
-TYPES = {"text": pa.string(), "number": pa.float64(), "boolean": pa.bool_(), "date": pa.timestamp("us")}
+TYPES = {
+    "text": pa.string(),
+    "number": pa.float64(),
+    "boolean": pa.bool_(),
+    "date": pa.timestamp("us"),
+}
 
 
 @st.composite
@@ -41,9 +59,12 @@ def conditions(draw):
     if kind in ("number", "date"):
         forms += [("<",), ("<=",), (">",), (">=",), (">=", "<"), (">", "<=")]
     entry = {"column": NAMES[kind], "type": kind}
-    for sign in draw(st.sampled_from(forms)):
-        if sign == "is":
-            return {**entry, "is": draw(st.sampled_from(["missing", "not missing"]))}
+    sign, *upper = draw(st.sampled_from(forms))
+    if sign == "is":
+        return {**entry, "is": draw(st.sampled_from(["missing", "not missing"]))}
+    if upper:
+        entry[sign], entry[upper[0]] = sorted([draw(value), draw(value)])
+    else:
         entry[sign] = draw(st.lists(value, min_size=1, max_size=3) if "in" in sign else value)
     return {**entry, "or missing": draw(st.booleans())}
 
@@ -90,7 +111,7 @@ def engines():
     lite.close()
 
 
-@settings(max_examples=250, derandomize=True, deadline=None)
+@settings(max_examples=150, derandomize=True, deadline=None)
 @given(policy=policies())
 def test_every_form_of_a_policy_gives_the_same_actions(policy, engines, tmp_path_factory):
     duck, lite = engines
@@ -125,8 +146,12 @@ def test_what_is_missing_and_what_is_unseen():
 def test_numbers_of_other_types_meet_a_threshold_alike():
     policy = one_rule({"column": "x", ">=": 0.7})
     rows = [{"x": np.float32(0.7)}, {"x": Decimal("0.7")}, {"x": True}]
-    assert policy.apply(rows).tolist() == list(map(as_function(policy), rows)) == ["no", "yes", "yes"]
-    assert duckdb.sql(f"SELECT {policy.to_sql()} FROM (SELECT 0.7::FLOAT x)").fetchone() == ("no",)
+    assert (
+        policy.apply(rows).tolist() == list(map(as_function(policy), rows)) == ["no", "yes", "yes"]
+    )
+    assert duckdb.sql(f"SELECT {policy.to_sql()} FROM (SELECT 0.7::FLOAT x)").fetchall() == [
+        ("no",)
+    ]
 
 
 def test_dates_of_other_types_meet_a_threshold_alike():

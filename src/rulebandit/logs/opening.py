@@ -1,7 +1,7 @@
 """Finds a log's rows, in files or in memory, and reads only the columns that play a part."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +10,7 @@ from rulebandit.logs.columns import Roles
 from rulebandit.logs.log import Origin
 from rulebandit.logs.vowpal import is_vowpal, read_vowpal
 from rulebandit.tables.files import Source, column_names
-from rulebandit.tables.frames import as_table
+from rulebandit.tables.picking import names_of, picked
 from rulebandit.tables.table import Table
 
 
@@ -33,9 +33,8 @@ class InMemory:
 def opened(log: Any, typed: Roles, text: Iterable[str] = ()) -> Iterator[tuple[Origin, Roles]]:
     """In files, the columns in `text` are read as text even if they look like numbers."""
     if not _is_path(log):
-        columns, select = _columns(log)
-        roles = typed.matched(list(columns))
-        yield InMemory(as_table(select([columns[name] for name in roles.names]))), roles
+        roles = typed.matched(names_of(log))
+        yield InMemory(picked(log, roles.names)), roles
     elif is_vowpal(log):
         events = read_vowpal(log)
         # The format itself says what was known before the action, and the action's probability.
@@ -55,13 +54,3 @@ def states_its_roles(log: Any) -> bool:
 def _is_path(log: Any) -> bool:
     items = log if isinstance(log, list | tuple) and log else [log]
     return all(isinstance(item, str | os.PathLike) for item in items)
-
-
-def _columns(data: Any) -> tuple[dict[str, Any], Callable[[list[Any]], Any]]:
-    """The key of each column by name, and a way to pick some, so that others may hold anything."""
-    if isinstance(data, Mapping):
-        return {str(key): key for key in data}, lambda keys: {key: data[key] for key in keys}
-    keys = getattr(data, "column_names", None) or getattr(data, "columns", None)
-    if keys is None:
-        return _columns(as_table(data))
-    return {str(key): key for key in keys}, getattr(data, "select", None) or data.__getitem__

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from rulebandit.core.arrays import Array, Ints
-from rulebandit.core.errors import InputError
+from rulebandit.core.errors import InputError, unknown
 from rulebandit.core.saving import PathLike, replacing
 from rulebandit.rules import document, printing, python
 from rulebandit.rules.rule import Rule
 from rulebandit.tables.frames import as_table
+from rulebandit.tables.picking import names_of, picked
 from rulebandit.tables.table import Kind, Table, as_context, column_of
 
 
@@ -76,11 +77,14 @@ class Policy:
         if isinstance(table, list | tuple):
             rows: list[Mapping[str, Any]] = [as_context(row) for row in table]
             return Table({n: column_of(n, (row.get(n) for row in rows)) for n in names}, len(rows))
-        cells = as_table(table)
-        try:
-            return cells.select(names)
-        except InputError as error:
-            raise InputError(f"the table lacks a column that the policy reads: {error}") from None
+        if isinstance(table, np.ndarray):
+            table = as_table(table)
+        present = names_of(table)
+        for name in names:
+            if name not in present:
+                cure = unknown("column", name, present)
+                raise InputError(f"the table lacks a column that the policy reads: {cure}")
+        return picked(table, names)
 
     def to_sql(self, dialect: str | None = None) -> str:
         """One CASE expression: standard SQL, or a dialect such as "postgres" or "bigquery"."""

@@ -1,6 +1,7 @@
 """A policy as text for a person."""
 
 import math
+import re
 
 from rich.cells import cell_len
 
@@ -41,13 +42,18 @@ def figures_of(branches: list[Rule]) -> dict[str, list[str]]:
 
 
 def _lines(keyword: str, rule: Rule) -> list[str]:
-    """A rule's conditions, broken before an "and" where they are long."""
-    first, *others = map(str, rule.conditions or ["" if keyword == "else" else "always"])
+    """A rule's conditions. Long ones are broken before an "and", or between listed values."""
+    pieces = []
+    for index, condition in enumerate(rule.conditions):
+        words = "and " * bool(index) + str(condition)
+        listed = any(isinstance(value, tuple) and value[1:] for _, value in condition.tests)
+        pieces += re.split("(?<=,) ", words) if listed and len(words) > _WRAP else [words]
+    first, *others = pieces or ["" if keyword == "else" else "always"]
     lines = [f"{keyword:6}{first}"]
-    for condition in others:
-        if cell_len(f"{lines[-1]} and {condition}") > _WRAP:
+    for piece in others:
+        if cell_len(f"{lines[-1]} {piece}") > _WRAP:
             lines.append(" " * 5)
-        lines[-1] += f" and {condition}"
+        lines[-1] += f" {piece}"
     return lines
 
 

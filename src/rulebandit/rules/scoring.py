@@ -11,7 +11,7 @@ from rulebandit.tables.table import Column, Table, column_of
 def score_file(
     policy: Policy, paths: Paths, out: PathLike, keep: list[str] | None, name: str | None
 ) -> tuple[int, str]:
-    """Write the columns to `keep`, or all, and the actions. Gives the rows and the actions' name."""
+    """Write the columns to `keep`, or all, and the actions. Gives the rows and the new name."""
     known = column_names(paths)
     try:
         headers = {column: match_column(column, known) for column in policy.columns}

@@ -38,7 +38,11 @@ def case(branches: list[Rule], dialect: str | None) -> str:
 
 
 def _all(tests: list[Any]) -> Any:
-    parts = [part for test in tests for part in (test.flatten(False) if type(test) is exp.And else [test])]
+    parts = [
+        part
+        for test in tests
+        for part in (test.flatten(False) if type(test) is exp.And else [test])
+    ]
     return exp.and_(*parts) if parts else exp.Literal.number(1).eq(1)
 
 

@@ -85,9 +85,7 @@ def aim(
 
 
 @entry
-def step(
-    board: Board, pad: Scratch, box: Flags, cover: Words, anchor: int, caution: float
-) -> bool:
+def step(board: Board, pad: Scratch, box: Flags, cover: Words, anchor: int, caution: float) -> bool:
     """Make the best change to one column: add, drop or move its condition. False if none helps.
 
     A column's histogram counts the rows that pass on all the other columns.
@@ -207,5 +205,3 @@ def _narrows(flags: Flags) -> bool:
     for b in range(flags.size):
         whole &= flags[b]
     return not whole
-
-

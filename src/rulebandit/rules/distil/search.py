@@ -103,7 +103,7 @@ class Search(Editor):
         return heapq.nlargest(2, (o for o in draft.lines if o is not line), key=closeness)
 
     def invent(self, draft: Draft, caution: float, like: Line | None = None) -> Offer:
-        """Grow a rule around a row that loses value, from a relative, a seed, a guess or nothing."""
+        """Grow a rule around a row that loses value, from a relative, a seed or a guess."""
         losses = np.cumsum(-draft.earned)
         row = int(np.searchsorted(losses, self.random.random() * losses[-1], "right"))
         bins, chance = self.board.starts[:-1] + self.board.bins[row], self.random.random()

@@ -61,7 +61,7 @@ def reproduce(runs: int = 400, **options: Unpack[Options]) -> Reproduction:
     """Table 3 and the runs behind Figures 7 to 10, with the untuned RuleBandit beside her learners.
 
     More runs than her 100 keep our own error small beside hers. RuleBandit takes far longer
-    over a run, so it gets an eighth as many.
+    over a run, so it gets a tenth as many.
     """
     cases = []
     for task, world in TASKS.items():
@@ -69,7 +69,7 @@ def reproduce(runs: int = 400, **options: Unpack[Options]) -> Reproduction:
             make = partial(_fixed(learner, task), **_column(TABLE_2[learner], task))
             cases.append(Case({"learner": learner, "world": task}, make, world, runs))
         labels = {"learner": UNTUNED, "world": task}
-        cases.append(Case(labels, named(UNTUNED), world, max(2, runs // 8)))
+        cases.append(Case(labels, named(UNTUNED), world, max(2, runs // 10)))
     results = sweep(cases, **options)
     return Reproduction(results, list(_findings(results)))
 

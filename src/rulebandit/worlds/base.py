@@ -67,7 +67,7 @@ def stretches(width: int) -> Iterator[int]:
     The sizes do not depend on the length of a run, so a longer run starts as a shorter one did.
     """
     most = max(1, (1 << 18) // width)
-    size = min(1024, most)
+    size = min(3_000, most)
     while True:
         yield size
         size = min(2 * size, most)

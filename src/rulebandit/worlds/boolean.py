@@ -84,8 +84,8 @@ class Multiplexer(BooleanWorld):
 def kaelbling(task: int) -> Expression:
     """Task 1, 2 or 3 of Kaelbling (1994), Table 1."""
     formula, bits, chances = [
-        ("i0 and i1 or i1 and i2", 3, (0.6, 0.4, 0.4, 0.6)),
-        ("i0 and not i1 or i1 and not i2 or i2 and not i0", 3, (0.9, 0.1, 0.1, 0.9)),
+        ("(i0 and i1) or (i1 and i2)", 3, (0.6, 0.4, 0.4, 0.6)),
+        ("(i0 and not i1) or (i1 and not i2) or (i2 and not i0)", 3, (0.9, 0.1, 0.1, 0.9)),
         ("i2 and not i5", 10, (0.9, 0.6, 0.5, 0.8)),
     ][whole("task", task, 1, 3) - 1]
     return Expression(formula, bits, chances)

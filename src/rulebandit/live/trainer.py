@@ -15,7 +15,7 @@ from rulebandit.live import snapshots
 from rulebandit.live.columns import table_of
 from rulebandit.live.store import STRIDE, Store
 
-PAUSE = 0.05  # seconds between looks at an idle journal
+PAUSE = 0.1  # seconds between looks at an idle journal
 SNAPSHOT_SECONDS = 60.0
 SNAPSHOT_LESSONS = 100_000
 

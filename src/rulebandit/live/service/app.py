@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, HTTPException, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
@@ -15,7 +15,7 @@ from rulebandit.live import decider
 from rulebandit.live.activity import Activity, activity
 from rulebandit.live.journal import Journal
 from rulebandit.live.service import messages
-from rulebandit.live.service.bodies import BodyRoute, refusal
+from rulebandit.live.service.bodies import BodyRoutes, explanation
 from rulebandit.live.service.commits import Commits
 from rulebandit.live.service.guard import Guard
 from rulebandit.live.service.metrics import Metrics
@@ -44,11 +44,11 @@ def create_app(journal: Journal, page: Page, token: str | None = None) -> FastAP
         responses=_REFUSALS,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.router.route_class = BodyRoute
     commits, metrics = Commits(journal), Metrics(journal)
     _add_writing(app, journal, commits, metrics)
     _add_reading(app, journal, commits, metrics, page)
-    app.add_exception_handler(OSError, _unavailable)
+    app.add_exception_handler(OSError, lambda request, error: explanation(error))
+    app.add_middleware(BodyRoutes, routes=app.routes)
     app.add_middleware(Guard, token=token)
     app.add_middleware(metrics.timing)
     if token:
@@ -142,7 +142,3 @@ def _add_reading(
     async def prometheus() -> Response:
         """Counts and timings in Prometheus's text format."""
         return PlainTextResponse(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
-
-
-async def _unavailable(request: Request, error: Exception) -> Response:
-    return refusal(503, str(error))

@@ -1,41 +1,55 @@
 """Routes that take a JSON body of bounded size, and the one-line answer to any refusal."""
 
-from collections.abc import Callable, Coroutine
 from typing import Any, get_type_hints
 
-from fastapi import HTTPException, Request, Response
+from fastapi import HTTPException, Response
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
 from pydantic_core import to_json
-from starlette.requests import ClientDisconnect
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rulebandit.core.errors import InputError
 from rulebandit.live.decider import IdTaken
 
 MAX_BODY = 1 << 21
-_TOO_LARGE = f"a body has at most {MAX_BODY:,} bytes; send fewer rows"
 
 
-class BodyRoute(APIRoute):
-    """Calls `endpoint(body, **path)`. Pydantic reads the bytes in one pass and limits their
-    nesting, at a fraction of the cost of FastAPI's general way. Any content type will do."""
+class BodyRoutes:
+    """Answers the POST routes, whose endpoints are `endpoint(body, **path)`. FastAPI describes
+    them, but its general way to call one costs more than a decision does. Here Pydantic reads the
+    bytes in one pass and limits their nesting. Any content type will do."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        if (model := get_type_hints(self.endpoint).get("body")) is None:
-            return super().get_route_handler()
+    def __init__(self, app: ASGIApp, routes: list[BaseRoute]) -> None:
+        self._app = app
+        self._routes = [
+            (route.path_regex, route.endpoint, get_type_hints(route.endpoint)["body"])
+            for route in routes
+            if isinstance(route, APIRoute) and route.methods == {"POST"}
+        ]
 
-        async def handle(request: Request) -> Response:
-            try:
-                body = model.model_validate_json(await _read(request))
-                return json_response(await self.endpoint(body=body, **request.path_params))
-            except ValidationError as error:
-                fault = error.errors(include_input=False)[0]
-                place = ".".join(map(str, fault["loc"])) or "the body"
-                return refusal(422, f"{place}: {fault['msg']}")
-            except InputError as error:
-                return refusal(409 if isinstance(error, IdTaken) else 422, str(error))
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self._app
+        for pattern, endpoint, model in self._routes if scope.get("method") == "POST" else ():
+            if path := pattern.fullmatch(scope["path"]):
+                try:
+                    body = model.model_validate_json(await _read(scope, receive))
+                    answer = json_response(await endpoint(body=body, **path.groupdict()))
+                except (HTTPException, ValidationError, InputError, OSError) as error:
+                    answer = explanation(error)
+                break
+        await answer(scope, receive, send)
 
-        return handle
+
+def explanation(error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return refusal(error.status_code, error.detail)
+    if isinstance(error, ValidationError):
+        fault = error.errors(include_input=False)[0]
+        return refusal(422, f"{'.'.join(map(str, fault['loc'])) or 'the body'}: {fault['msg']}")
+    if isinstance(error, InputError):
+        return refusal(409 if isinstance(error, IdTaken) else 422, str(error))
+    return refusal(503, str(error))
 
 
 def json_response(content: Any, status: int = 200) -> Response:
@@ -48,15 +62,14 @@ def refusal(status: int, cause: str) -> Response:
     return json_response({"detail": detail}, status)
 
 
-async def _read(request: Request) -> bytearray:
-    if int(request.headers.get("content-length", 0)) > MAX_BODY:
-        raise HTTPException(413, _TOO_LARGE)
+async def _read(scope: Scope, receive: Receive) -> bytearray:
+    declared = int(dict(scope["headers"]).get(b"content-length", 0))
     body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY:
-                raise HTTPException(413, _TOO_LARGE)
-    except ClientDisconnect:
-        raise HTTPException(400, "the body was cut short") from None
-    return body
+    while max(declared, len(body)) <= MAX_BODY:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise HTTPException(400, "the body was cut short")
+        body += message.get("body", b"")
+        if not message.get("more_body") and len(body) <= MAX_BODY:
+            return body
+    raise HTTPException(413, f"a body has at most {MAX_BODY:,} bytes; send fewer rows")

@@ -1,9 +1,11 @@
 import csv
+import shlex
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
 import rulebandit as rb
+from rulebandit.cli.main import app
 from rulebandit.live.export import export
 from rulebandit.tables.files import read_table
 
@@ -16,7 +18,7 @@ def test_the_log_reads_back_as_it_was_decided(journal, tmp_path, name):
     ]
     tickets = journal.decide_many(contexts)
     journal.reward_many([ticket.id for ticket in tickets], [0.1, -2])
-    assert export(journal.folder, tmp_path / name).rows == 2
+    assert journal.export(tmp_path / name).rows == 2
     log = read_table(tmp_path / name)
     assert list(log.columns) == ["id", "time", *contexts[0], "action", "probability", "reward"]
     for row, context, ticket, reward in zip(
@@ -71,6 +73,17 @@ def test_allowed_sets_are_kept(journal, tmp_path):
     journal.decide({}, ["b"])
     export(journal.folder, tmp_path / "log.csv")
     assert read_table(tmp_path / "log.csv")["allowed"].values() == [None, '["b"]']
+
+
+def test_the_printed_command_learns_from_the_log(journal, tmp_path, monkeypatch, capsys):
+    contexts = [{"time": "pq"[i % 2]} for i in range(2000)]
+    pairs = list(zip(journal.decide_many(contexts, ["a", "b"]), "ab" * 1000, strict=True))
+    journal.reward_many([t.id for t, _ in pairs], [t.action == best for t, best in pairs])
+    monkeypatch.chdir(tmp_path)
+    app(["export", "live", "log.csv"], standalone_mode=False)
+    app(shlex.split(capsys.readouterr().out.split("next: rulebandit")[1]), standalone_mode=False)
+    policy = rb.Policy.load("learned/policy.json")
+    assert policy.apply({"context_time": ["p", "q"]}).tolist() == ["a", "b"]
 
 
 def test_nothing_to_export_is_said(journal, tmp_path):

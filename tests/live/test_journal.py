@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import rulebandit as rb
-from rulebandit.live import snapshots
+from rulebandit.live import snapshots, trainer
 from rulebandit.live.columns import MAX_COLUMNS
 
 CONTEXTS = [{"x": i % 7, "kind": "pq"[i % 2]} for i in range(300)]
@@ -27,6 +27,13 @@ def play(journal, contexts=CONTEXTS):
     assert set(journal.reward_many([ticket.id for ticket in tickets], rewards)) == {"accepted"}
     journal.catch_up()
     return tickets, rewards
+
+
+def soon(holds):
+    deadline = time.monotonic() + 120
+    while not holds() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return holds()
 
 
 def crashed_copy(journal, target):
@@ -43,10 +50,7 @@ def test_it_learns_and_acts_on_what_it_learned(journal):
 
 def test_learning_needs_no_call(journal):
     journal.reward(journal.decide({}).id, 1)
-    deadline = time.monotonic() + 120
-    while not journal.status().learned and time.monotonic() < deadline:
-        time.sleep(0.01)
-    assert journal.status() == (1, 0, 0, 1)
+    assert soon(lambda: journal.status() == (1, 0, 0, 1))
 
 
 def test_each_outcome_of_a_reward(journal, later):
@@ -72,13 +76,12 @@ def test_silence_is_learned_as_the_default_reward(tmp_path, later):
 
 
 def test_successes_are_not_learned_ahead_of_the_failures_around_them(journal, later):
-    for ticket in journal.decide_many(CONTEXTS)[5::10]:
-        journal.reward(ticket.id, 1)
-    journal.catch_up()
-    assert journal.status() == (300, 300, 0, 0)
-    later(601)
-    journal.catch_up()
-    assert journal.status() == (300, 0, 0, 300)
+    for learned in (0, 300):
+        for ticket in journal.decide_many(CONTEXTS)[5::10]:
+            journal.reward(ticket.id, 1)
+        later(400 if learned else 300)
+        journal.catch_up()
+        assert journal.status() == (learned + 300, 300, 0, learned)
 
 
 def test_a_few_slow_rewards_hold_nothing_up(journal, later):
@@ -124,6 +127,32 @@ def test_after_a_crash_the_agent_is_that_of_an_unbroken_run(tmp_path):
         rebuilt.catch_up()
         assert rebuilt.agent().steps == plain.steps == 950
         assert np.array_equal(rebuilt.agent().expected(CONTEXTS), plain.expected(CONTEXTS))
+
+
+def test_an_interrupt_in_the_midst_of_learning_teaches_nothing_twice(journal, monkeypatch):
+    def interrupt(agent):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    journal._trainer.stop()
+    monkeypatch.setattr(rb.RuleBandit, "upkeep", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        play(journal)
+    journal.catch_up()
+    assert journal.agent().steps == 300
+
+
+def test_a_failed_snapshot_is_reported_and_tried_again(journal, monkeypatch):
+    def full(*_):
+        raise OSError("no space left")
+
+    monkeypatch.setattr(trainer, "SNAPSHOT_LESSONS", 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(snapshots, "save", full)
+        play(journal)
+        assert soon(lambda: journal.problem == "no space left")
+    assert soon(lambda: journal.problem is None)
+    assert snapshots.newest(journal.folder) == 300
 
 
 def test_random_choices_never_repeat(tmp_path):

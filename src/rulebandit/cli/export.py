@@ -31,10 +31,8 @@ def export(
         if name != written:
             print(f"the context's column {name!r} is named {written!r} there")
     if log.restricted:
-        print(
-            "the column 'allowed' lists the actions of each decision that could not have them all"
-        )
+        print("some decisions had an allowed set; `learn` and `evaluate` do not read that column")
     if log.context:
-        columns = "--action action --reward reward --propensity probability"
-        given = shlex.join([str(file), "--context", ",".join(log.context.values())])
-        print(f"next: rulebandit learn {given} {columns} --out learned")
+        context = "*,!id,!time,!allowed" if log.restricted else "*,!id,!time"
+        given = shlex.join([str(file), "--context", context])
+        print(f"next: rulebandit learn {given} --propensity probability --out learned")

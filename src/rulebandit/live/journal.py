@@ -2,6 +2,7 @@
 
 import math
 import time
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from rulebandit.learners.rulebandit.agent import RuleBandit
 from rulebandit.live import database, snapshots
 from rulebandit.live.columns import MAX_NAME_LENGTH, check_text
 from rulebandit.live.decider import Decider, Request, Ticket
+from rulebandit.live.export import Export, export
 from rulebandit.live.store import Store
 from rulebandit.live.trainer import Trainer
 from rulebandit.tables.frames import as_table
@@ -87,7 +89,7 @@ class Journal:
             self._trainer = Trainer(store, self.wait, keep)
             self._trainer.start()
             opened.callback(self._trainer.stop)
-            self._opened: ExitStack | None = opened.pop_all()
+            self._close = weakref.finalize(self, opened.pop_all().close)
 
     @property
     def actions(self) -> list[Any]:
@@ -163,6 +165,10 @@ class Journal:
         """A copy of the agent, with all that it has learned so far."""
         return self._trainer.copy()
 
+    def export(self, path: PathLike, settled: bool = False) -> Export:
+        """Write the decisions as a CSV or Parquet log, as `rulebandit export` does."""
+        return export(self.folder, path, settled)
+
     def status(self) -> Status:
         learned = self._trainer.position
         with self.together():
@@ -176,9 +182,7 @@ class Journal:
 
     def close(self) -> None:
         """Save a snapshot and give up the folder."""
-        opened, self._opened = self._opened, None
-        if opened:
-            opened.close()
+        self._close()
 
     def __enter__(self) -> Self:
         return self
@@ -187,7 +191,7 @@ class Journal:
         self.close()
 
     def _check_open(self) -> None:
-        if self._opened is None:
+        if not self._close.alive:
             raise InputError(f"the journal in {self.folder} is closed")
 
     def _reward(self, id: str, reward: float) -> Outcome:

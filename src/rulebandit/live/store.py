@@ -132,20 +132,19 @@ class Store:
 
     def release(self) -> bool:
         """Make lessons of the next run of settled decisions; False if there is none."""
-        (released,) = self._row("SELECT released FROM state")
+        released, start = self._row("SELECT released, max(released, closed) FROM state")
         rewarded = "FROM decisions WHERE number > ? AND number <= ? AND reward IS NOT NULL"
-        (found,) = self._row(
-            f"SELECT json_group_array(number) {rewarded}", released, released + STRIDE
-        )
+        (found,) = self._row(f"SELECT json_group_array(number) {rewarded}", start, start + STRIDE)
         numbers = np.sort(json.loads(found))
-        ends = numbers[np.arange(1, len(numbers) + 1) >= SETTLED_SHARE * (numbers - released)]
-        for end in ends[-1:].tolist():
+        settled = np.arange(1, len(numbers) + 1) >= SETTLED_SHARE * (numbers - start)
+        end = int(numbers[settled].max(initial=start))
+        if end > released:
             self._db.execute(
                 f"INSERT INTO lessons (decision) SELECT number {rewarded} ORDER BY number",
                 (released, end),
             )
             self._db.execute("UPDATE state SET released = ?", (end,))
-        return len(ends) > 0
+        return bool(end > released)
 
     def lessons(self, start: int, end: int) -> list[tuple[str, int, float]]:
         """The cells, action and reward of each lesson after position `start`, up to `end`."""

@@ -32,6 +32,7 @@ class Trainer:
         self.agent, self.position = snapshots.load(store.folder)
         self.latest = self.copy()
         self.problem: str | None = None
+        self._torn = False  # whether an error or Ctrl-C left `agent` and `position` out of step
         self._copied = self._saved = self._version()
         self._copy_due, self._snapshot_due = 0.0, time.monotonic() + SNAPSHOT_SECONDS
         self._working = threading.Lock()
@@ -43,12 +44,10 @@ class Trainer:
         self._thread.start()
 
     def stop(self) -> None:
-        """End the thread, and save what it has learned unless it failed half way."""
-        sound = self._thread.is_alive()
         self._stopping.set()
         self._thread.join()
-        if sound:
-            with self._working:
+        with self._working:
+            if not self._torn:
                 self._snapshot()
 
     def catch_up(self) -> None:
@@ -103,6 +102,8 @@ class Trainer:
     def _learn(self) -> bool:
         """Take one stride through the journal; False if there was nothing to do."""
         store = self._store
+        if self._torn:
+            self.agent, self.position = snapshots.load(store.folder)
         with store.transaction():
             moved = store.expire(time.time() - self._wait) | store.release()
             coming = store.actions()[len(self.agent.actions) :]
@@ -111,6 +112,7 @@ class Trainer:
             kinds, lessons = store.columns(), store.lessons(self.position, end)
         if len(lessons) != end - self.position:
             raise InputError(f"the snapshot in {store.folder} does not belong to its journal")
+        self._torn = True
         if lessons:
             cells, actions, rewards = zip(*lessons, strict=True)
             table = table_of(kinds, cells)
@@ -118,13 +120,14 @@ class Trainer:
             self.position = end
         elif coming:
             self.agent.add_action(coming[0][0])
+        self._torn = False
         return bool(moved or lessons or coming)
 
     def _learn_actions(self) -> None:
         """Learn as far as the last action that was added. Decisions may name any of them."""
         with self._store.transaction():
             actions = len(self._store.actions())
-        while len(self.agent.actions) < actions:
+        while self._torn or len(self.agent.actions) < actions:
             self._learn()
         self._publish()
 

@@ -1,12 +1,15 @@
 """Whatever table a user has in memory, as a `Table`."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from types import NoneType
 from typing import Any
 
 import numpy as np
 
 from rulebandit.core.actions import as_list
-from rulebandit.core.arrays import Array
+from rulebandit.core.arrays import Array, Floats
 from rulebandit.core.errors import InputError
 from rulebandit.tables.table import Column, Table, as_context, column_of
 
@@ -16,66 +19,122 @@ def as_table(data: Any) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, np.ndarray):
+        if data.ndim == 1 and data.dtype.names:
+            return _joined(((name, data[name]) for name in data.dtype.names), len(data))
         if data.ndim != 2:
             raise InputError(f"a table needs rows and columns, not an array of shape {data.shape}")
-        return Table({f"i{j}": _from_array(f"i{j}", a) for j, a in enumerate(data.T)}, len(data))
+        cells = np.asarray(data) if isinstance(data, np.matrix) else data
+        return _joined(((f"i{j}", column) for j, column in enumerate(cells.T)), len(data))
     if isinstance(data, list | tuple):
         rows = [as_context(row) for row in data]
         names = dict.fromkeys(name for row in rows for name in row)
-        return Table({n: column_of(n, (row.get(n) for row in rows)) for n in names}, len(rows))
+        return _joined(((name, [row.get(name) for row in rows]) for name in names), len(rows))
     if isinstance(data, Mapping):
-        columns = {str(name): _from_array(str(name), cells) for name, cells in data.items()}
-        heights = {len(column.codes) for column in columns.values()}
-        if len(heights) > 1:
-            raise InputError(f"the columns differ in length: {sorted(heights)}")
-        return Table(columns, max(heights, default=0))
-    return _from_frame(data)
+        return _joined(data.items())
+    frame = _as_frame(data)
+    return _joined(((series.name, series) for series in frame.iter_columns()), len(frame))
 
 
-def _from_array(name: str, cells: Any) -> Column:
-    if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "biuf":
-        return Column("boolean" if cells.dtype.kind == "b" else "number", cells.astype(np.float64))
-    if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
-        return Column("date", (cells - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
-    return column_of(name, as_list(f"column {name!r}", cells))
-
-
-def _from_frame(data: Any) -> Table:
+def _as_frame(data: Any) -> Any:
     import narwhals as nw
 
+    if isinstance(data, str | os.PathLike):
+        raise InputError(f"expected a data frame or an array, not the name {str(data)!r}")
     try:
         frame = nw.from_native(data)
     except TypeError:
+        if hasattr(data, "to_pydict"):  # an Arrow record batch
+            return nw.from_arrow(data, backend="pyarrow")
         raise InputError(
             f"expected a data frame or an array, not a {type(data).__name__}"
         ) from None
     except nw.exceptions.DuplicateError:
         raise InputError("the table has two columns of one name; rename one") from None
-    if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
-    columns = {str(s.name): _from_series(str(s.name), s) for s in frame.iter_columns()}
-    return Table(columns, len(frame))
+    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
 
 
-def _from_series(name: str, series: Any) -> Column:
+def _joined(named: Iterable[tuple[Any, Any]], height: int | None = None) -> Table:
+    columns: dict[str, Column] = {}
+    for name, cells in named:
+        if str(name) in columns:
+            raise InputError(f"the table has two columns named {str(name)!r}; rename one")
+        columns[str(name)] = _column(str(name), cells)
+    heights = {len(column.codes) for column in columns.values()}
+    if len(heights) > 1:
+        raise InputError(f"the columns differ in length: {sorted(heights)}")
+    return Table(columns, max(heights, default=height or 0))
+
+
+def _column(name: str, cells: Any) -> Column:
+    if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "biufM":
+        return _from_array(cells)
+    if not isinstance(cells, list | tuple | np.ndarray):
+        import narwhals as nw
+
+        series = nw.from_native(cells, allow_series=True, pass_through=True)
+        if isinstance(series, nw.Series):
+            with suppress(InputError):  # the cells themselves will name the row at fault
+                if column := _from_series(name, series):
+                    return column
+            cells = series.to_list()
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "m":
+        cells = list(cells)  # or else durations would become bare counts of nanoseconds
+    return _from_list(name, as_list(f"column {name!r}", cells))
+
+
+def _from_array(cells: Array) -> Column:
+    if cells.dtype.kind == "M":
+        days = cells.astype("datetime64[us]").view("timedelta64[us]") / np.timedelta64(1, "D")
+        return Column("date", np.ma.filled(days, np.nan))
+    codes = np.ma.filled(cells.astype(np.float64), np.nan)
+    return Column("boolean" if cells.dtype.kind == "b" else "number", codes)
+
+
+def _from_series(name: str, series: Any) -> Column | None:
+    """A column of a type that its own library can convert, or else None."""
     import narwhals as nw
 
-    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
-        return Column("boolean" if series.dtype == nw.Boolean else "number", _floats(series))
-    if series.dtype == nw.Datetime:
-        return Column("date", _floats(series.dt.timestamp("us")) / 86_400e6)
-    if series.dtype in (nw.String, nw.Categorical, nw.Enum) and series.null_count() < len(series):
-        # Code each distinct value once. pandas may call a column of mixed objects a string column.
+    dtype = series.dtype
+    if series.null_count() == len(series):
+        return Column("blank", np.full(len(series), np.nan))
+    if dtype == nw.Decimal:  # Arrow's direct cast is not the nearest float
+        return Column("number", _floats(series.cast(nw.String)))
+    if dtype.is_numeric() or dtype == nw.Boolean:
+        return Column("boolean" if dtype == nw.Boolean else "number", _floats(series))
+    if dtype in (nw.Datetime, nw.Date):
+        moments = series.cast(nw.Datetime("us")) if dtype == nw.Date else series
+        return Column("date", _floats(moments.dt.timestamp("us")) / 86_400e6)
+    # pandas calls a column of objects a string column if its first cells are strings.
+    if dtype in (nw.String, nw.Categorical, nw.Enum) and str(_native_type(series)) != "object":
         distinct = series.drop_nulls().unique(maintain_order=True).to_list()
         coded = column_of(name, distinct)
         cells = series.replace_strict(
             distinct, coded.codes.tolist(), default=None, return_dtype=nw.Float64
         )
         return Column(coded.kind, _floats(cells), coded.levels)
-    return column_of(name, series.to_list())
+    return None
 
 
-def _floats(series: Any) -> Array:
+def _from_list(name: str, cells: list[Any]) -> Column:
+    types = set(map(type, cells)) - {NoneType}
+    with suppress(InputError, TypeError, OverflowError):  # `column_of` names the row at fault
+        if types and types <= {int, float}:
+            codes = np.array(cells, np.float64)
+            return Column("blank" if np.isnan(codes).all() else "number", codes)
+        if len(types) == 1 or not types & {bool, np.bool_}:  # as keys, True and 1 are the same
+            distinct = dict.fromkeys(cells)
+            coded = column_of(name, distinct)
+            code_of = dict(zip(distinct, coded.codes.tolist(), strict=True))
+            codes = np.fromiter(map(code_of.__getitem__, cells), np.float64, len(cells))
+            return Column(coded.kind, codes, coded.levels)
+    return column_of(name, cells)
+
+
+def _native_type(series: Any) -> Any:
+    return getattr(series.to_native(), "dtype", None)
+
+
+def _floats(series: Any) -> Floats:
     import narwhals as nw
 
     return np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)

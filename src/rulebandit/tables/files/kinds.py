@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats
+from rulebandit.core.arrays import Array, Floats
 from rulebandit.core.errors import InputError
 from rulebandit.tables.files import spellings
 from rulebandit.tables.files.database import Database, literal
-from rulebandit.tables.files.spellings import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Spelling
+from rulebandit.tables.files.spellings import COMMA, DAY_FIRST, ISO, MONTH_FIRST, POINT, Spelling
 from rulebandit.tables.table import Column, Kind
 
 _SAMPLE = 500
+_GROUP = 50  # columns per query; planning slows down with more
 _FEW = 12  # so many numbers beside words can be categories, as in "2, 4, more"
 _RIVALS = {POINT: COMMA, COMMA: POINT, DAY_FIRST: MONTH_FIRST, MONTH_FIRST: DAY_FIRST}
 _CURES = {
@@ -30,11 +31,14 @@ class Coding:
     kind: Kind
     sql: str
     levels: list[str] = field(default_factory=list)
-    recode: Floats | None = None  # the code of each distinct text as the file spells it
+    recode: Floats | None = None  # the code of each distinct text as the file spells it, then NaN
 
-    def column(self, cells: Floats) -> Column:
-        codes = cells if self.recode is None else self.recode[cells.astype(np.intp)]
-        return Column(self.kind, codes, self.levels)
+    def column(self, cells: Array) -> Column:
+        """The column for what `sql` gave."""
+        if self.recode is None:
+            return Column(self.kind, np.ma.filled(cells.astype(np.float64, copy=False), np.nan))
+        indices = np.ma.filled(cells.astype(np.intp), -1)
+        return Column(self.kind, self.recode[indices], self.levels)
 
 
 class Doubt(NamedTuple):
@@ -56,8 +60,7 @@ class Survey:
 
     def infer(self, columns: list[str], separator: str) -> dict[str, Coding]:
         """Codings for columns of text that may spell something else."""
-        plain = self._plain_numbers(columns, points_certain=separator != ";")
-        found = {c: Coding("number", f"try_cast({c} AS DOUBLE)") for c in plain}
+        found = self._plain(columns, points_certain=separator != ";")
         rest = {c: self._inspect(c) for c in columns if c not in found}
         if not self.seen & {POINT, COMMA} and separator == ",":
             self.seen.add(POINT)
@@ -66,14 +69,24 @@ class Survey:
         }
 
     def text(self, column: str, as_written: bool = False) -> Coding:
-        """A coding as categories, in order of first appearance."""
+        """A coding as categories, whatever the cells look like."""
+        self._count(column)
+        return self._levels(column, as_written)
+
+    def _count(self, column: str) -> None:
+        """Fill the table `counts` with a column's distinct cells."""
         self.database.run(f"""
-            CREATE TYPE {column}_texts AS ENUM (
-                SELECT {column} FROM cells WHERE {column} NOT NULL GROUP BY ALL ORDER BY min(rowid)
-            )""")
+            CREATE OR REPLACE TABLE counts AS
+            SELECT {column} AS raw, count(*) AS n, min(rowid) AS first FROM cells GROUP BY ALL""")
+
+    def _levels(self, column: str, as_written: bool = False) -> Coding:
+        """The counted cells as categories, in order of first appearance."""
+        self.database.run(f"""
+            CREATE TYPE {column}_texts
+            AS ENUM (SELECT raw FROM counts WHERE raw NOT NULL ORDER BY first)""")
         texts = self.database.rows(f"SELECT enum_range(NULL::{column}_texts)")[0][0]
         if not texts:
-            return Coding("blank", "NULL")
+            return Coding("blank", "NULL::DOUBLE")
         if as_written:
             names = [text if text.strip(" ") else None for text in texts]
         else:
@@ -84,35 +97,49 @@ class Survey:
         levels = [name for name in dict.fromkeys(names) if name is not None]
         codes: dict[str | None, int] = {name: code for code, name in enumerate(levels)}
         recode = np.array([*map(codes.get, names), None], np.float64)
-        sql = f"coalesce(enum_code({column}::{column}_texts), {len(texts)})"
+        sql = f"enum_code({column}::{column}_texts)"
         return Coding("text" if levels else "blank", sql, levels, recode)
 
-    def _plain_numbers(self, columns: list[str], points_certain: bool) -> list[str]:
-        """The columns that DuckDB's own cast reads rightly, which is most and is quick."""
-        for rows in (f"(FROM cells LIMIT {_SAMPLE})", "cells"):
-            if columns:
-                checks = ", ".join(f"bool_and({_is_plain(c, points_certain)})" for c in columns)
-                passed = self.database.rows(f"SELECT {checks} FROM {rows}")[0]
-                kept = (True,) if rows == "cells" else (True, None)
-                columns = [c for c, plain in zip(columns, passed, strict=True) if plain in kept]
-        if columns and not points_certain:
-            dots = " OR ".join(f"contains({c}, '.')" for c in columns)
-            if self.database.rows(f"SELECT 1 FROM cells WHERE {dots} LIMIT 1"):
-                self.seen.add(POINT)
-        return columns
+    def _plain(self, columns: list[str], points_certain: bool) -> dict[str, Coding]:
+        """The columns that DuckDB's own casts read rightly, which is most of them and is quick."""
+        found = {}
+        for start in range(0, len(columns), _GROUP):
+            group, guesses = columns[start : start + _GROUP], {}
+            rows = self.database.rows(f"SELECT {', '.join(group)} FROM cells LIMIT {_SAMPLE}")
+            for c, cells in zip(group, zip(*rows, strict=True), strict=True):
+                first = next(
+                    (cell for cell in cells if cell not in spellings.MISSING and cell), "0"
+                )
+                if re.fullmatch(spellings.UTC_FORM, first):
+                    guesses[c] = (
+                        Coding("date", ISO.on(c)),
+                        f"{ISO.on(c)} NOT NULL OR {c} IN {_GAPS}",
+                    )
+                elif re.fullmatch(r"[-+\d.eE ]+", first):
+                    number = Coding("number", f"try_cast({c} AS DOUBLE)")
+                    guesses[c] = number, _is_plain(c, points_certain)
+            checks = [f"bool_and({check})" for _, check in guesses.values()]
+            passed = (
+                self.database.rows(f"SELECT {', '.join(checks)} FROM cells")[0] if checks else ()
+            )
+            found |= {c: guesses[c][0] for c, plain in zip(guesses, passed, strict=True) if plain}
+        dots = " OR ".join(f"contains({c}, '.')" for c in found if found[c].kind == "number")
+        if dots and not points_certain and self.database.rows(f"FROM cells WHERE {dots} LIMIT 1"):
+            self.seen.add(POINT)
+        return found
 
     def _inspect(self, column: str) -> Coding | Doubt:
+        self._count(column)
         self.database.run(f"""
-            CREATE OR REPLACE TABLE texts AS FROM (
-                SELECT {_trimmed(column)} AS t, count(*) AS n, min(rowid) AS first
-                FROM cells GROUP BY {column}
-            ) WHERE lower(t) NOT IN ({", ".join(map(literal, spellings.PLACEHOLDERS))})""")
+            CREATE OR REPLACE TABLE texts AS
+            SELECT {spellings.trimmed("raw")} AS t, n, first FROM counts
+            WHERE lower(t) NOT IN ({", ".join(map(literal, spellings.PLACEHOLDERS))})""")
         sample = f"(FROM texts ORDER BY n DESC, hash(t) LIMIT {_SAMPLE})"
         texts = [text for (text,) in self.database.rows(f"SELECT t FROM {sample}")]
-        if not any(re.search(r"(?i)\d|^(true|false)$", text) for text in texts):
+        if not any(map(spellings.PROMISING.match, texts)):
             return self._categories(column, texts)
         if all(map(str.isdecimal, texts)) and self._first(f"regexp_full_match(t, '{_CODE}')"):
-            return self.text(column)
+            return self._levels(column)
         shares = self._shares(list(spellings.SPELLINGS), sample)
         shares = self._shares([s for s, share in shares.items() if share > 0.25], "texts")
         best = max(shares, key=shares.__getitem__, default=None)
@@ -120,12 +147,12 @@ class Survey:
             return self._categories(column, texts)
         if shares[best] < 1:
             self._refuse_strays(column, best, shares[best], len(texts))
-            return self.text(column)
+            return self._levels(column)
         if (rival := _RIVALS.get(best)) is None or shares.get(rival) != 1:
             self.seen.add(best)
         elif differing := self._first(f"({best.sql}) != ({rival.sql})"):
             return Doubt(best, *differing)
-        return _spelled(column, best)
+        return Coding(best.kind, best.on(column))
 
     def _settle(self, column: str, doubt: Doubt) -> Coding:
         """Read a doubtful column as the file's other columns are written, or else refuse it."""
@@ -138,7 +165,7 @@ class Survey:
                 f"{self._cell(column, doubt.row)}: {doubt.text!r} can be read as two different "
                 f"{kind}s; {_CURES[kind]}"
             )
-        return _spelled(column, shown.pop())
+        return Coding(doubt.spelling.kind, shown.pop().on(column))
 
     def _refuse_strays(self, column: str, spelling: Spelling, share: float, distinct: int) -> None:
         """A few odd cells must not turn a column of numbers or dates into categories."""
@@ -163,7 +190,7 @@ class Survey:
             if spelled.setdefault(key, text) != text and len(key) > 1:
                 _warn(f"column {name!r}: {spelled[key]!r} and {text!r} count as two categories")
                 break
-        return self.text(column)
+        return self._levels(column)
 
     def _shares(self, candidates: list[Spelling], texts: str) -> dict[Spelling, float]:
         """The share of the cells that each spelling can read."""
@@ -182,24 +209,16 @@ class Survey:
 
 
 _AS_CATEGORIES = "so the column is read as categories"
+_GAPS = "('NA', 'NULL', '')"
 _CODE = r"0\d{4,}|\d{16,}"  # postcodes and long ids, which a float would spoil
 
 
 def _is_plain(column: str, points_certain: bool) -> str:
     doubtful = rf"regexp_full_match({column}, '\s*-?[1-9]\d?\d?\.\d{{3}}\s*')"
-    return f"""CASE WHEN {column} IS NULL THEN NULL
-        WHEN try_cast({column} AS DOUBLE) IS NULL THEN {column} IN ('NA', 'NULL', '')
+    return f"""CASE WHEN try_cast({column} AS DOUBLE) IS NULL THEN {column} IN {_GAPS}
         WHEN contains({column}, '_') THEN false
         WHEN contains({column}, '.') THEN {"true" if points_certain else f"NOT {doubtful}"}
         ELSE strlen({column}) < if({column} ^@ '0', 5, 16) END"""
-
-
-def _trimmed(column: str) -> str:
-    return f"trim({column}, ' \t\r\n\xa0')"
-
-
-def _spelled(column: str, spelling: Spelling) -> Coding:
-    return Coding(spelling.kind, re.sub(r"(?<![%\\])\bt\b", _trimmed(column), spelling.sql))
 
 
 def _warn(message: str) -> None:

@@ -35,7 +35,7 @@ class Sheet(Part):
         self.header_row, header = _header(sample)
         self.width = len(header)
         names = [tidied(cell) for cell in header]
-        if _are_values(names):
+        if _are_values([cell.strip() for cell in header]):
             raise InputError(
                 f"{path}, row {self.header_row}: expected column names, found {names[0]!r}; "
                 "add a header row"
@@ -55,8 +55,9 @@ class Sheet(Part):
         """A copy with nothing but whole rows. The row at fault is named if there cannot be one."""
         copy = self.database.folder / "rows.csv"
         with copy.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(self._whole(*row) for row in self._body())
-        yield self._csv(copy, ",", 0)
+            writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL)
+            writer.writerows(self._whole(*row) for row in self._body())
+        yield self._csv(copy, "delim = ',', new_line = '\\n'")
 
     def place(self, row: int) -> str:
         return f"row {next(islice(self._body(), row, None))[0]}"
@@ -69,17 +70,18 @@ class Sheet(Part):
             cells = cells + [""] * (self.width - len(cells))
         if len(cells) < self.width or "".join(cells[self.width :]).strip():
             raise InputError(
-                f"{self.path}, row {number}: {len(cells)} cells under a header of {self.width}; "
+                f"{self.path}, row {number}: {len(cells)} cell{'s' * (len(cells) > 1)} under "
+                f"a header of {self.width}; "
                 "complete or delete the row, and quote any cell that holds the separator"
             )
         return cells[: self.width]
 
-    def _csv(self, path: Path, separator: str, skip: int) -> str:
+    def _csv(self, path: Path, dialect: str) -> str:
         fields = [f"f{j}" for j in range(self.width)]
         return f"""(
             FROM read_csv(
-                {file_literal(path)}, auto_detect = false, header = false, skip = {skip},
-                delim = {literal(separator)}, quote = '"', escape = '"', strict_mode = true,
+                {file_literal(path)}, auto_detect = false, header = false, {dialect},
+                quote = '"', escape = '"', strict_mode = true,
                 compression = '{"gzip" if is_gzip(path) else "none"}', hive_partitioning = false,
                 max_line_size = {MAX_LINE}, buffer_size = {4 * MAX_LINE},
                 columns = {dict.fromkeys(fields, "VARCHAR")}
@@ -115,12 +117,13 @@ class Delimited(Sheet):
     def relations(self) -> Iterator[str]:
         # DuckDB skips lines, not rows, so a quoted line break above the data would mislead it.
         if not any(line.count('"') % 2 for line in self.lines[: self.header_row]):
-            yield self._csv(self.path, self.separator, self.header_row)
+            dialect = f"delim = {literal(self.separator)}, skip = {self.header_row}"
+            yield self._csv(self.path, dialect)
         yield from super().relations()
 
 
 class Workbook(Sheet):
-    """The first sheet that holds anything."""
+    """The sheet with the most cells."""
 
     def __init__(self, path: Path, database: Database) -> None:
         from python_calamine import CalamineError, CalamineWorkbook
@@ -131,9 +134,10 @@ class Workbook(Sheet):
                 sheets = [s for s in map(book.get_sheet_by_name, book.sheet_names) if s.height]
         except CalamineError as error:
             raise InputError(f"{path} is damaged, or is not a workbook: {error}") from None
+        sheets.sort(key=lambda sheet: -sheet.height * sheet.width)
         if len(sheets) > 1:
             logging.getLogger("rulebandit").warning(
-                f"{path}: only the first sheet, {sheets[0].name!r}, is read"
+                f"{path}: only the largest sheet, {sheets[0].name!r}, is read"
             )
         self.grid = sheets[0].to_python(skip_empty_area=False) if sheets else []
         super().__init__(path, database)
@@ -170,7 +174,7 @@ def _filled(rows: Iterable[Row]) -> Iterator[Row]:
 def _evenness(lines: list[str], separator: str) -> int:
     """How many of the lines a separator cuts into the same number of cells."""
     unquoted = re.sub(r'"[^"]*"', "", "".join(lines))
-    counts = Counter(line.count(separator) for line in unquoted.splitlines())
+    counts = Counter(line.count(separator) for line in unquoted.splitlines() if line.strip())
     cuts, lines_so_cut = max(counts.items(), key=lambda item: item[::-1], default=(0, 0))
     return lines_so_cut if cuts else -_SEPARATORS[::-1].index(separator)
 
@@ -180,14 +184,21 @@ def _header(sample: list[Row]) -> Row:
     usual = Counter(len(cells) for _, cells in sample).most_common(1)[0][0]
     rows = [[bool(cell.strip()) for cell in cells] for _, cells in sample]
     used = [j for j in range(usual) if any(len(row) == usual and row[j] for row in rows)]
-    for row, filled in zip(sample, rows, strict=True):
+    for index, filled in enumerate(rows):
         all_but_index = all(any(filled[j : j + 1]) for j in used[1:])
         if all_but_index or sum(filled) > max(2, len(used) / 2):
-            return row
+            # Numbers under a row of names are data that is too wide, not a header under a title.
+            above = rows[index - 1] if index else []
+            is_data = any(map(_is_number, sample[index][1])) and len(above) > 1 and all(above)
+            return sample[index - is_data]
     return sample[0]
 
 
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?[\d.,]+", cell))
+
+
 def _are_values(names: list[str]) -> bool:
-    numbers = [name for name in names if re.fullmatch(r"-?[\d.,]+", name)]
+    numbers = [*filter(_is_number, names)]
     counted = numbers == [str(j) for j in range(len(numbers))] and len(numbers) > 2
     return len(numbers) == sum(map(bool, names)) and not counted

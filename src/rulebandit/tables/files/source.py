@@ -17,7 +17,7 @@ from rulebandit.tables.files.names import find_column, match_column
 from rulebandit.tables.files.parts import Part
 from rulebandit.tables.files.records import JsonLines, Parquet
 from rulebandit.tables.files.sheets import Delimited, Sheet, Workbook
-from rulebandit.tables.files.spellings import days
+from rulebandit.tables.files.spellings import TOTALS, days
 from rulebandit.tables.table import Kind, Table
 
 Paths = PathLike | Iterable[PathLike]
@@ -84,11 +84,10 @@ class Source:
         rows = range(len(self))[start:stop]
         if not self.names:
             return Table({}, len(rows))
-        codes = ", ".join(f"coalesce(({c.sql})::DOUBLE, 'NaN')" for c in self._codings)
-        names = ", ".join(f"c{j}" for j in range(len(self.names)))
-        cells = self._database.run(f"""
-            FROM (SELECT {codes} FROM cells WHERE rowid >= {rows.start} AND rowid < {rows.stop})
-            AS codes({names})""").fetchnumpy()
+        codes = ", ".join(f"{coding.sql} AS code{j}" for j, coding in enumerate(self._codings))
+        cells = self._database.run(
+            f"SELECT {codes} FROM cells WHERE rowid >= {rows.start} AND rowid < {rows.stop}"
+        ).fetchnumpy()
         columns = map(Coding.column, self._codings, cells.values())
         return Table(dict(zip(self.names, columns, strict=True)), len(rows))
 
@@ -166,7 +165,7 @@ class Source:
         return [codings[column] for column in labels]
 
 
-_IS_TOTAL = r"f0 >= 'G' AND regexp_full_match(f0, '(?i)(grand )?(totals?|sum):?\s*')"
+_IS_TOTAL = " OR ".join(f"f0 = '{word}'" for word in TOTALS)
 
 
 def files_matching(paths: Paths) -> list[Path]:
@@ -225,5 +224,7 @@ def _reading(path: Path) -> Iterator[None]:
 
     try:
         yield
-    except (duckdb.Error, RecursionError) as error:
+    except RecursionError:
+        raise InputError(f"cannot read {path}: its fields are nested too deep") from None
+    except duckdb.Error as error:
         raise InputError(f"cannot read {path}: {str(error).splitlines()[0]}") from None

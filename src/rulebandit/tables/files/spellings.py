@@ -15,16 +15,34 @@ MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>",
 # Among numbers or dates these mean a missing value too; among words they may be categories.
 PLACEHOLDERS = ("", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "<na>", "\\n", "none")
 PLACEHOLDERS += ("-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".")
+TOTALS = ("Total", "TOTAL", "total", "Totals", "Total:", "Grand Total", "Grand total", "Sum")
 
+_SPECIAL = {*MISSING, *TOTALS}
 _ANSWERS = {"yes": 1.0, "y": 1.0, "true": 1.0, "t": 1.0, "1": 1.0}
 _ANSWERS |= {"no": 0.0, "n": 0.0, "false": 0.0, "f": 0.0, "0": 0.0}
-_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł)"
+_CODES = r"USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|zł"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|{_CODES})"
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
 
 class Spelling(NamedTuple):
     kind: Kind
-    sql: str  # the cell's code, or NULL if it is not spelled this way
+    usual: str  # the code of a cell in the simplest form, which is quick to tell; or else NULL
+    others: str = "NULL"
+
+    @property
+    def sql(self) -> str:
+        """The code of `t`, or NULL if it is not spelled this way."""
+        return f"coalesce({self.usual}, {self.others})"
+
+    def on(self, column: str) -> str:
+        """The same for a column whose cells may be padded."""
+        usual, others = (re.split(r"\bt\b", sql) for sql in (self.usual, self.others))
+        return f"coalesce({column.join(usual)}, {trimmed(column).join(others)})"
+
+
+def trimmed(column: str) -> str:
+    return f"trim({column}, ' \t\r\n\xa0')"
 
 
 def days(moment: str) -> str:
@@ -41,8 +59,13 @@ def _number(point: str, thousands: str) -> Spelling:
         rf"[-+]?(?:(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?))"
     )
     plain = f"replace(regexp_replace({bare}, '{gap}', '', 'g'), '{point}', '.')"
+    usual = f"try_cast(replace(t, '{point}', '.') AS DOUBLE)"
     value = f"try_cast({plain} AS DOUBLE) / if(ends_with(t, '%'), 100, 1)"
-    return Spelling("number", f"CASE WHEN regexp_full_match({bare}, '{form}') THEN {value} END")
+    return Spelling(
+        "number",
+        rf"if(regexp_full_match(t, '-?\d+([{point}]\d+)?'), {usual}, NULL)",
+        f"if(regexp_full_match({bare}, '{form}'), {value}, NULL)",
+    )
 
 
 def _date(order: str) -> Spelling:
@@ -50,36 +73,45 @@ def _date(order: str) -> Spelling:
     numeric = [order.replace("/", mark) + mark + year for mark in "/.-" for year in ("%y", "%Y")]
     named = ["%d %b %Y", "%d-%b-%y", "%d-%b-%Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d%b%Y"]
     formats = [day + time for time in _TIMES for day in numeric + named]
+    whole = f"try_strptime(replace(t, '.', '/'), '{order}/%Y')"
     moment = rf"""CASE
         WHEN regexp_matches(t, '^\d{{4}}[-/]\d\d?[-/]\d\d?([ T]|$)') THEN try(t::TIMESTAMPTZ)
         WHEN NOT regexp_matches(t, '^\d\d?\.\d\d?\.\d$|^\d\.\d\d?\.\d\d$|^\d\d\.\d\.\d\d$')
         THEN try_strptime(replace(t, ',', ''), {formats}) END"""
-    return Spelling("date", days(moment))
+    short = rf"if(regexp_full_match(t, '\d\d?[./]\d\d?[./]\d{{4}}'), {days(whole)}, NULL)"
+    return Spelling("date", f"coalesce({ISO.usual}, {short})", days(moment))
 
 
-BOOLEAN = Spelling("boolean", "CASE lower(t) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END")
+_TRUTH = "CASE lower(t) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
+BOOLEAN = Spelling("boolean", _TRUTH, _TRUTH)
+UTC_FORM = r"\d{4}-\d\d-\d\d([ T][\d:.]+(Z|\+00(:00)?)?)?"
+ISO = Spelling("date", days(f"if(regexp_full_match(t, '{UTC_FORM}'), try(t::TIMESTAMP), NULL)"))
 POINT, COMMA = _number(".", ","), _number(",", ".")
 DAY_FIRST, MONTH_FIRST = _date("%d/%m"), _date("%m/%d")
 SPELLINGS = (BOOLEAN, POINT, COMMA, DAY_FIRST, MONTH_FIRST)
+# Text that does not start like this is in none of the spellings.
+PROMISING = re.compile(rf"(?i)\W*(\d|inf|true|false|({_CODES}|[a-z]+[^\w-])\W*\d)")
 
 
 def tidied(text: str) -> str:
-    """Text without padding, in one Unicode form. A spreadsheet's leading apostrophe is undone."""
-    text = text.strip()
-    if text.startswith("'") and needs_apostrophe(text[1:]):
+    """Text without padding, in one Unicode form, and without a protecting apostrophe."""
+    text = text.lstrip()
+    if text.startswith("'") and (needs_apostrophe(text[1:]) or PROMISING.match(text)):
         return text[1:]
-    return text if text.isascii() else unicodedata.normalize("NFC", text.replace("\xa0", " "))
+    return _composed(text.rstrip())
 
 
 def needs_apostrophe(text: str) -> bool:
-    """Whether a spreadsheet would run this text, or a reader take it for something else."""
-    text = text.lstrip("'")
-    return (
-        text != text.strip()
-        or text in MISSING
-        or bool(re.fullmatch(r"(?is)[=+@-].*|true|false|inf(inity)?|[\d\W]*\d[\d\Wetz]*", text))
-        or (not text.isascii() and text != tidied(text))
-    )
+    """Whether a spreadsheet would run this text, or reading would change it. Text that spells a
+    number or a date needs one too."""
+    bare = text.lstrip("'")
+    if bare != text and PROMISING.match(bare):
+        return True
+    return bare in _SPECIAL or bare[0] in "=+-@" or bare != _composed(bare.strip())
+
+
+def _composed(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFC", text.replace("\xa0", " "))
 
 
 def as_numbers(name: str, column: Column, where: Callable[[int], str]) -> Floats:

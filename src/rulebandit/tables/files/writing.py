@@ -1,5 +1,6 @@
 """Writes tables so that they read back the same."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,14 +11,11 @@ from rulebandit.core.errors import InputError
 from rulebandit.core.saving import PathLike, replacing
 from rulebandit.tables.files.database import Database, identifier, literal
 from rulebandit.tables.files.sheets import is_gzip
-from rulebandit.tables.files.spellings import needs_apostrophe
+from rulebandit.tables.files.spellings import PROMISING, SPELLINGS, needs_apostrophe
 from rulebandit.tables.table import Column, Kind, Table
 
-_FORMATS = {
-    ".csv": "FORMAT csv",
-    ".tsv": "FORMAT csv, DELIMITER '\t'",
-    ".parquet": "FORMAT parquet",
-}
+_MARKS = re.compile(r'[,;|\t\r\n"]')  # unquoted, any might be taken for the separator
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".parquet": ""}
 
 
 def write_table(table: Table | Iterable[Table], path: PathLike, *, exact: bool = True) -> None:
@@ -30,18 +28,14 @@ def write_table(table: Table | Iterable[Table], path: PathLike, *, exact: bool =
     import duckdb
 
     suffix = Path(Path(path).name.lower().removesuffix(".gz")).suffix
-    if suffix not in _FORMATS or str(path).lower().endswith(".parquet.gz"):
+    if suffix not in _SEPARATORS or str(path).lower().endswith(".parquet.gz"):
         raise InputError(f"cannot write {path}: end its name in .csv, .tsv, .csv.gz or .parquet")
     with replacing(path) as scratch:
-        staging = _Staging(guarded=suffix != ".parquet", exact=exact)
+        staging = _Staging(_SEPARATORS[suffix], exact)
         try:
             for piece in [table] if isinstance(table, Table) else table:
                 staging.append(piece)
-            options = _FORMATS[suffix]
-            options += ", COMPRESSION gzip" if is_gzip(Path(path)) else ""
-            staging.database.run(
-                f"COPY ({staging.select()}) TO {literal(str(scratch))} ({options})"
-            )
+            staging.copy(scratch)
         except duckdb.Error as error:
             raise InputError(f"cannot write {path}: {str(error).splitlines()[0]}") from None
         finally:
@@ -51,13 +45,15 @@ def write_table(table: Table | Iterable[Table], path: PathLike, *, exact: bool =
 class _Staging:
     """Collects the pieces, since a column's type in the file depends on all of them."""
 
-    def __init__(self, guarded: bool, exact: bool) -> None:
-        self.guarded, self.exact = guarded, exact
+    def __init__(self, separator: str, exact: bool) -> None:
+        self.separator = separator  # none for Parquet
+        self.exact = exact
         self.database = Database()
         self.database.run("CREATE TABLE cells (filled BOOLEAN)")
         self.slots: dict[str, str] = {}
         self.kinds: dict[str, Kind] = {}
         self.fractional: set[str] = set()
+        self.quoted: set[str] = set()
 
     def append(self, piece: Table) -> None:
         for name in piece.columns:
@@ -77,14 +73,29 @@ class _Staging:
             f"INSERT INTO cells BY NAME SELECT {', '.join(cells)} FROM piece ORDER BY n"
         )
 
-    def select(self) -> str:
+    def copy(self, path: Path) -> None:
         if not self.slots:
             raise InputError("cannot write a table that has no columns")
         cells = [self._typed(name, slot) for name, slot in self.slots.items()]
-        if self.guarded:  # a row with nothing in it would be skipped as a blank line
+        if self.separator:
+            # A row with nothing in it would be skipped as a blank line.
             cells[0] = f"if(filled, {cells[0]}::VARCHAR, 'NA')"
-        names = (identifier(self._guard(name)) for name in self.slots)
-        return f"SELECT {', '.join(map('{} AS {}'.format, cells, names))} FROM cells"
+            names, options = list(self.slots.values()), self._csv_options(is_gzip(path))
+        elif len({name.lower() for name in self.slots}) < len(self.slots):
+            raise InputError("two column names differ only in case; write CSV, or rename one")
+        else:
+            names, options = [*map(identifier, self.slots)], "FORMAT parquet"
+        query = f"SELECT {', '.join(map('{} AS {}'.format, cells, names))} FROM cells"
+        self.database.run(f"COPY ({query}) TO {literal(str(path))} ({options})")
+
+    def _csv_options(self, gzipped: bool) -> str:
+        # DuckDB's own header would rename a column that differs from another only in case.
+        names = self._guarded(list(self.slots))
+        header = self.separator.join(identifier(n) if _MARKS.search(n) else n for n in names)
+        start, end = literal(header + "\n"), literal("\n")
+        quoting = f", FORCE_QUOTE ({', '.join(self.quoted)})" if self.quoted else ""
+        return f"""FORMAT csv, DELIMITER '{self.separator}', HEADER false, PREFIX {start},
+            SUFFIX {end}, COMPRESSION {"gzip" if gzipped else "'none'"}{quoting}"""
 
     def _admit(self, name: str, column: Column) -> str:
         slot, known = self.slots[name], self.kinds.get(name)
@@ -102,7 +113,10 @@ class _Staging:
         if column.kind != "text":
             return slot
         used = np.unique(column.codes[~np.isnan(column.codes)])
-        texts = np.array([self._guard(column.levels[int(code)]) for code in used], object)
+        levels = [column.levels[code] for code in used.astype(np.intp).tolist()]
+        if _MARKS.search("".join(levels)):
+            self.quoted.add(slot)
+        texts = np.array(self._guarded(levels) if self.separator else levels, object)
         self.database.connection.register(f"{slot}_levels", {"code": used, "text": texts})
         return f"(SELECT text::VARCHAR FROM {slot}_levels WHERE code = {slot})"
 
@@ -116,6 +130,13 @@ class _Staging:
             "date": f"{moment}::DATE" if whole else moment,
         }.get(self.kinds.get(name), slot)
 
-    def _guard(self, text: str) -> str:
-        risky = needs_apostrophe(text) if self.exact else text.lstrip().startswith(tuple("=+-@"))
-        return f"'{text}" if self.guarded and risky else text
+    def _guarded(self, texts: list[str]) -> list[str]:
+        if not self.exact:
+            return [f"'{t}" if t.lstrip().startswith(tuple("=+-@")) else t for t in texts]
+        spelled = set()
+        if suspects := [*filter(PROMISING.match, texts)]:
+            self.database.connection.register("suspects", {"text": np.array(suspects, object)})
+            readable = " OR ".join(f"{spelling.sql} NOT NULL" for spelling in SPELLINGS)
+            found = f"FROM (SELECT text::VARCHAR AS t FROM suspects) WHERE {readable}"
+            spelled = {text for (text,) in self.database.rows(found)}
+        return [f"'{text}" if text in spelled or needs_apostrophe(text) else text for text in texts]

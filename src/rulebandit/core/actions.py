@@ -1,7 +1,8 @@
 """Sets of actions. Compiled code knows an action by its index; users know it by name."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -69,7 +70,7 @@ class Named(Actions):
     """Actions named by text, numbers or booleans."""
 
     def __init__(self, names: Iterable[Any]) -> None:
-        given = as_list("actions", sorted(names, key=repr) if isinstance(names, set) else names)
+        given = as_list("actions", sorted(names, key=repr) if isinstance(names, Set) else names)
         self._names = [name.item() if isinstance(name, np.generic) else name for name in given]
         whole("the number of actions", len(self._names), 1, MAX_ACTIONS)
         for name in self._names:
@@ -110,14 +111,19 @@ class Bits(Actions):
         self.width = whole("width", width, 1, MAX_BITS)
 
     def index(self, action: Any, *_: Any) -> int:
-        bits = list(action) if isinstance(action, Iterable) else []
-        if len(bits) != self.width or any(bit not in (0, 1) for bit in bits):
+        bits = list(action) if np.iterable(action) else []
+        if len(bits) != self.width or any(np.iterable(b) or b not in (0, 1) for b in bits):
             raise InputError(f"unknown action {action!r}; give {self.width} zeros and ones")
         return sum(int(bit) << j for j, bit in enumerate(bits))
 
     def __getitem__(self, i: Any) -> Any:
         packed = range(len(self))[i]
         return tuple(packed >> j & 1 for j in range(self.width))
+
+    def __contains__(self, action: object) -> bool:
+        with suppress(InputError):
+            return self.index(action) >= 0
+        return False
 
     def __len__(self) -> int:
         return 1 << self.width
@@ -135,7 +141,7 @@ def as_actions(actions: Iterable[Any]) -> Actions:
 
 def as_list(what: str, items: Any) -> list[Any]:
     """A list of plain values from a list, an array or any data frame's column."""
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+    if isinstance(items, str | bytes) or not np.iterable(items):
         raise InputError(f"{what} must be a list, not {items!r}")
     for method in ("to_pylist", "to_list", "tolist"):
         if hasattr(items, method):

@@ -84,6 +84,8 @@ def _flatten(value: Any, arrays: dict[str, Array]) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, np.ndarray):
+        if value.dtype.hasobject:
+            raise InputError("cannot save an array of objects; use a list")
         arrays[name := f"array{len(arrays)}"] = value
         return {"array": name}
     if type(value) is list:

@@ -99,6 +99,10 @@ def _from_series(name: str, series: Any) -> Column | None:
         return Column("blank", np.full(len(series), np.nan))
     if dtype == nw.Decimal:  # Arrow's direct cast is not the nearest float
         return Column("number", _floats(series.cast(nw.String)))
+    if dtype in (nw.Int64, nw.UInt64):  # Arrow's cast refuses to round
+        codes = np.array(series.fill_null(0).to_numpy(), np.float64)
+        codes[np.asarray(series.is_null().to_numpy(), np.bool_)] = np.nan
+        return Column("number", codes)
     if dtype.is_numeric() or dtype == nw.Boolean:
         return Column("boolean" if dtype == nw.Boolean else "number", _floats(series))
     if dtype in (nw.Datetime, nw.Date):
@@ -117,7 +121,7 @@ def _from_series(name: str, series: Any) -> Column | None:
 
 def _from_list(name: str, cells: list[Any]) -> Column:
     types = set(map(type, cells)) - {NoneType}
-    with suppress(InputError, TypeError, OverflowError):  # `column_of` names the row at fault
+    with suppress(ValueError, TypeError, OverflowError):  # `column_of` names the row at fault
         if types and types <= {int, float}:
             codes = np.array(cells, np.float64)
             return Column("blank" if np.isnan(codes).all() else "number", codes)

@@ -110,7 +110,7 @@ def _distinguishing(arms: list[Arm]) -> str | None:
     shared = [name for name in (features or [{}])[0] if all(name in other for other in features)]
     keys = [name for name in shared if len({other[name] for other in features}) == len(arms)]
     ids = [name for name in keys if name.lower().endswith(("id", "name"))]
-    return (ids or keys or [None])[-1]
+    return (ids or keys)[-1] if keys else None
 
 
 def _written(feature: Feature) -> str:

@@ -102,7 +102,7 @@ class Survey:
 
     def _plain(self, columns: list[str], points_certain: bool) -> dict[str, Coding]:
         """The columns that DuckDB's own casts read rightly, which is most of them and is quick."""
-        found = {}
+        found: dict[str, Coding] = {}
         for start in range(0, len(columns), _GROUP):
             group, guesses = columns[start : start + _GROUP], {}
             rows = self.database.rows(f"SELECT {', '.join(group)} FROM cells LIMIT {_SAMPLE}")

@@ -8,6 +8,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -131,7 +132,8 @@ class Workbook(Sheet):
         try:
             with path.open("rb") as file:
                 book = CalamineWorkbook.from_filelike(file)
-                sheets = [s for s in map(book.get_sheet_by_name, book.sheet_names) if s.height]
+                load = partial(book.get_sheet_by_name, load_merged_cells=False)
+                sheets = [sheet for sheet in map(load, book.sheet_names) if sheet.height]
         except CalamineError as error:
             raise InputError(f"{path} is damaged, or is not a workbook: {error}") from None
         sheets.sort(key=lambda sheet: -sheet.height * sheet.width)

@@ -13,8 +13,10 @@ from rulebandit.tables.table import Column, Kind
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N")
 # Among numbers or dates these mean a missing value too; among words they may be categories.
-PLACEHOLDERS = ("", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "<na>", "\\n", "none")
-PLACEHOLDERS += ("-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".")
+PLACEHOLDERS = (
+    *("", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "<na>", "\\n", "none"),
+    *("-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "."),
+)
 TOTALS = ("Total", "TOTAL", "total", "Totals", "Total:", "Grand Total", "Grand total", "Sum")
 
 _SPECIAL = {*MISSING, *TOTALS}

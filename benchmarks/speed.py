@@ -1,0 +1,297 @@
+"""RuleBandit's speed, as ratios to its peers in one run, and its time and memory as input grows.
+
+    python benchmarks/speed.py --data FOLDER [PART ...]
+
+Times are by the wall clock, so the machine should be idle. Exits with 1 if a target is missed.
+"""
+
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: products here are tiny
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+import psutil
+import tasks
+from players import PLAYERS, matrix, play, vowpal_features
+
+import rulebandit as rb
+
+PARTS = {}
+
+
+def part(measure):
+    PARTS[measure.__name__] = measure
+    return measure
+
+
+class Bench:
+    def __init__(self, data, shrink, cpu):
+        self.data, self.shrink, self.missed = data, shrink, 0
+        self.clock = time.process_time if cpu else time.perf_counter
+
+    def size(self, full):
+        return full // self.shrink
+
+    def seconds(self, call, *arguments):
+        start = self.clock()
+        call(*arguments)
+        return self.clock() - start
+
+    def rate(self, learner, task, start=0):
+        """Steps a second from `start` on."""
+        player = PLAYERS[learner](task, 0)
+        if start:
+            play(player, task, range(start))
+        return (task.steps - start) / self.seconds(play, player, task, range(start, task.steps))
+
+    def show(self, what, figure, target="", met=True):
+        self.missed += not met
+        verdict = ("met" if met else "MISSED") if target else ""
+        print(f"| {what} | {figure} | {target} | {verdict} |", flush=True)
+
+    def versus(self, what, ours, peer, theirs, times):
+        figure = f"{ours:,.0f}/s, {ours / theirs:.1f} times {peer} ({theirs:,.0f}/s)"
+        self.show(what, figure, f"{times} times", ours >= times * theirs)
+
+
+def segments(steps):
+    return tasks.segments(np.random.default_rng(0), steps)
+
+
+def logged(task):
+    """Actions drawn at random, and their rewards."""
+    actions = np.random.default_rng(1).integers(task.actions, size=task.steps)
+    return actions, task.rewards[np.arange(task.steps), actions]
+
+
+def warm_up():
+    """Compile, or load compiled code, before anything is timed."""
+    task = segments(3000)
+    player = PLAYERS["rulebandit"](task, 0)
+    play(player, task)
+    player.agent.learn_many(task.contexts, *logged(task))
+    player.agent.act_many(task.contexts)
+    return player.agent
+
+
+@part
+def steps(bench):
+    """`act` plus `learn`, one call each."""
+    n = bench.size(100_000)
+    ours, vw = (bench.rate(learner, segments(n)) for learner in ("rulebandit", "vw/default"))
+    bench.show(f"segments, first {n:,} steps", f"{ours:,.0f}/s", "50,000/s", ours >= 50_000)
+    bench.versus(f"segments, first {n:,} steps", ours, "vw", vw, 3)
+    multiplexer = tasks.multiplexer(np.random.default_rng(0), 4, 2 * n)
+    for name, task in {"segments": segments(2 * n), "mux-20": multiplexer}.items():
+        ours, what = bench.rate("rulebandit", task, n), f"{name}, steps {n:,} to {2 * n:,}"
+        bench.versus(what, ours, "gittins", bench.rate("gittins/default", task, n), 2)
+        bench.versus(what, ours, "vw", bench.rate("vw/default", task, n), 10)
+
+
+@part
+def tables(bench):
+    """A whole run, searches included, against Vowpal Wabbit's cheapest setting."""
+    if bench.data is None:
+        bench.show("a whole run on each table", "not run: name the tables' folder with --data")
+        return
+    for name in tasks.TABLES:
+        task = tasks.make(name, 0, bench.data)
+        ours, vw = (bench.rate(learner, task) for learner in ("rulebandit", "vw/default"))
+        bench.versus(f"a whole run on {name}", ours, "vw", vw, 3)
+
+
+@part
+def batches(bench):
+    """`learn_many` and `act_many`. Each peer is given its input ready-made, as a matrix or file."""
+    from mabwiser.mab import MAB, LearningPolicy
+    from vowpalwabbit import Workspace
+
+    task = segments(bench.size(1_000_000))
+    (actions, rewards), x = logged(task), matrix(task.contexts)
+    agent = rb.RuleBandit(range(task.actions), seed=0)
+    mab = MAB(list(range(task.actions)), LearningPolicy.LinUCB(alpha=0.5))
+
+    def drive(options):
+        Workspace(f"--cb_explore {task.actions} --quiet -d {folder}/log {options}").finish()
+
+    with tempfile.TemporaryDirectory() as folder:
+        lines = zip(actions, rewards, vowpal_features(task.contexts), strict=True)
+        with open(f"{folder}/log", "w") as file:
+            file.writelines(f"{a + 1}:{-r}:{1 / task.actions:.4f} | {row}\n" for a, r, row in lines)
+        calls = {
+            "learn_many": [
+                (agent.learn_many, task.contexts, actions, rewards),
+                (mab.fit, actions, rewards, x),
+                (drive, f"-f {folder}/model"),
+            ],
+            "act_many": [
+                (agent.act_many, task.contexts),
+                (mab.predict, x),
+                (drive, f"-t -i {folder}/model"),
+            ],
+        }
+        for name, trio in calls.items():
+            ours, by_mab, by_vw = (task.steps / bench.seconds(*call) for call in trio)
+            figure = (
+                f"{ours:,.0f}/s, {ours / by_mab:.1f} times MABWiser ({by_mab:,.0f}/s), "
+                f"{ours / by_vw:.1f} times vw's driver ({by_vw:,.0f}/s)"
+            )
+            met = ours >= 10 * by_mab or ours >= 4 * by_vw
+            bench.show(f"{name}, {task.steps:,} rows", figure, "10 times, or 4 times", met)
+
+
+@part
+def pause(bench):
+    """The slowest single `learn`, once the window is full."""
+    full, total = bench.size(100_000), bench.size(400_000)
+    multiplexer = tasks.multiplexer(np.random.default_rng(0), 4, total)
+    for name, task in {"segments": segments(total), "mux-20": multiplexer}.items():
+        player = PLAYERS["rulebandit"](task, 0)
+        play(player, task, range(full))
+        ms = 1000 * max(bench.seconds(player.learn, t, player.act(t)) for t in range(full, total))
+        bench.show(f"longest pause in learn, {name}", f"{ms:.0f} ms", "under 100 ms", ms < 100)
+
+
+@part
+def memory(bench):
+    """Resident memory after each tenth of a long run, which goes round one stream."""
+    task, tenth = segments(bench.size(250_000)), bench.size(1_000_000)
+    player, stream, sizes = PLAYERS["rulebandit"](task, 0), cycle(range(task.steps)), []
+    for _ in range(10):
+        for t in islice(stream, tenth):
+            player.learn(t, player.act(t))
+        sizes.append(psutil.Process().memory_info().rss / 2**20)
+    figure = (
+        f"{sizes[0]:.0f} MB, then at most {max(sizes):.0f} MB, and {sizes[-1]:.0f} MB at the end"
+    )
+    what = f"memory from {tenth:,} to {10 * tenth:,} steps"
+    bench.show(what, figure, "within 20 MB", max(sizes) <= sizes[0] + 20)
+
+
+def in_new_process(code, **environment):
+    """The wall time of a fresh interpreter, its peak memory in MB, and the numbers it printed."""
+    begun, peak = time.perf_counter(), 0
+    command = [sys.executable, "-c", code]
+    with psutil.Popen(command, env=os.environ | environment, stdout=subprocess.PIPE) as child:
+        while child.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, child.memory_info().rss)
+            time.sleep(0.005)
+        if child.returncode:
+            sys.exit(f"failed: {code}")
+        return time.perf_counter() - begun, peak / 2**20, *map(float, child.stdout.read().split())
+
+
+@part
+def start(bench):
+    """A fresh interpreter, up to the first decisions and searches."""
+    first_use = """
+import rulebandit as rb
+agent = rb.RuleBandit(["a", "b"], seed=0)
+for t in range(500):
+    agent.learn({"x": t % 7}, action := agent.act({"x": t % 7}).action, float(action == "a"))
+"""
+    for code in ("pass", "import rulebandit", "from rulebandit import RuleBandit"):
+        bench.show(f"python -c '{code}'", f"{in_new_process(code)[0]:.2f} s")
+    with tempfile.TemporaryDirectory() as cache:
+        for what in ("compiling", "already compiled"):
+            seconds, _ = in_new_process(first_use, NUMBA_CACHE_DIR=cache)
+            bench.show(f"first 500 steps, {what}", f"{seconds:.1f} s")
+
+
+@part
+def calls(bench):
+    """Everything else that users call, on a young agent and on one whose window is full."""
+    for rows in (2000, bench.size(1_000_000)):
+        task, agent = segments(rows), rb.RuleBandit(range(6), seed=0)
+        agent.learn_many(task.contexts, *logged(task))
+        context, policy = task.contexts.row(0, named=True), agent.policy()
+        with tempfile.TemporaryDirectory() as folder:
+            timed = {
+                "save": (agent.save, f"{folder}/agent.npz"),
+                "load": (rb.load, f"{folder}/agent.npz"),
+                "policy": (agent.policy,),
+                "explain": (agent.explain, context),
+                "best": (agent.best, context),
+                "best_many": (agent.best_many, task.contexts),
+                "Policy.apply": (policy.apply, task.contexts),
+                "Policy.to_sql": (policy.to_sql,),
+            }
+            for name, call in timed.items():
+                ms = 1000 * min(bench.seconds(*call) for _ in range(3))
+                bench.show(f"{name}, {rows:,} rows", f"{ms:,.3f} ms")
+
+
+def grown(rows, columns, actions):
+    """Print a run's CPU time, and the memory in use before it. Each action suits a high column."""
+    warm_up()
+    rng = np.random.default_rng(0)
+    x = rng.random((columns, 20_000)).round(3)
+    means = 0.2 + 0.3 * (x[np.arange(actions) % 10].T > 0.7) * rng.random(actions)
+    player = PLAYERS["rulebandit"](tasks.clicks(rng, tasks.numbered("x", x), means), 0)
+    before, begun = psutil.Process().memory_info().rss, time.process_time()
+    for t in islice(cycle(range(20_000)), rows):
+        player.learn(t, player.act(t))
+    print(time.process_time() - begun, before / 2**20)
+
+
+@part
+def growth(bench):
+    """A usual run, then ten times the rows, the columns and the actions."""
+    n, here = bench.size(20_000), str(Path(__file__).parent)
+    for shape in [(n, 10, 6), (10 * n, 10, 6), (n, 100, 6), (n, 10, 60)]:
+        code = f"import sys; sys.path.insert(0, {here!r}); import speed; speed.grown{shape}"
+        what = "{:,} steps, {} columns, {} actions".format(*shape)
+        _, peak, cpu, before = in_new_process(code)
+        bench.show(what, f"{cpu:.2f} CPU s, {peak - before:.0f} MB more at peak")
+
+
+@part
+def files(bench):
+    """Reading a ten-column log in batches."""
+    from rulebandit.tables.files import write_table
+    from rulebandit.tables.frames import as_table
+
+    piece = as_table(segments(bench.size(1_000_000)).contexts)
+    code = """
+import os, time
+from rulebandit.tables.files import read_batches
+print(sum(map(len, read_batches(os.environ["LOG"]))), time.process_time())
+"""
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("log.csv", "log.parquet"):
+            seconds = bench.seconds(write_table, [piece] * 10, f"{folder}/{name}")
+            bench.show(f"write {name}, {10 * len(piece):,} rows", f"{seconds:.1f} s")
+            seconds, peak, rows, cpu = in_new_process(code, LOG=f"{folder}/{name}")
+            figure = f"{seconds:.1f} s, {cpu:.1f} CPU s, {peak:,.0f} MB at peak"
+            bench.show(f"read {name}, {rows:,.0f} rows", figure, "under 2 GB", peak < 2000)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--data", type=Path, help="folder with NAME.csv.gz for each table")
+    parser.add_argument("--shrink", type=int, default=1, help="divide sizes by this, for a trial")
+    parser.add_argument("--cpu", action="store_true", help="use CPU time, on a busy machine")
+    options = parser.parse_args()
+    for name in set(options.parts) - set(PARTS):
+        parser.error(f"unknown part {name}; choose from {', '.join(PARTS)}")
+    bench = Bench(options.data, options.shrink, options.cpu)
+    warm_up()
+    print("| What | Measured | Target | |\n| --- | --- | --- | --- |")
+    for name in options.parts or PARTS:
+        PARTS[name](bench)
+    sys.exit(bench.missed > 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -43,7 +43,7 @@ def figures_of(branches: list[Rule]) -> dict[str, list[str]]:
 
 def _lines(keyword: str, rule: Rule) -> list[str]:
     """A rule's conditions. Long ones are broken before an "and", or between listed values."""
-    pieces = []
+    pieces: list[str] = []
     for index, condition in enumerate(rule.conditions):
         words = "and " * bool(index) + str(condition)
         listed = any(isinstance(value, tuple) and value[1:] for _, value in condition.tests)

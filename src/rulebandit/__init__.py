@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from rulebandit import worlds as worlds
     from rulebandit.core.actions import Bits as Bits
     from rulebandit.core.errors import InputError as InputError
+    from rulebandit.experiments.conformance import check_learner as check_learner
     from rulebandit.experiments.simulation import simulate as simulate
     from rulebandit.learners.base import Learner as Learner
     from rulebandit.learners.bprc import BPRC as BPRC
@@ -46,6 +47,7 @@ _HOMES = {
     "Cascade": "learners.cascade",
     "TemporalDifference": "learners.temporal_difference",
     "Valiant": "learners.valiant",
+    "check_learner": "experiments.conformance",
     "load": "learners.registry",
     "RuleBandit": "learners.rulebandit.agent",
     "learn_from_log": "logs.analysis",

@@ -13,6 +13,7 @@ from rulebandit.core.learning import permits
 from rulebandit.core.rng import Rng, below, uniform
 from rulebandit.core.saving import storable
 from rulebandit.learners.base import ANY_ACTION
+from rulebandit.learners.parts.allowed import count_allowed, nth_allowed
 from rulebandit.learners.parts.formula import FormulaLearner
 from rulebandit.learners.parts.literals import remember
 from rulebandit.learners.parts.statistics import (
@@ -73,7 +74,7 @@ class IEKDNF(FormulaLearner):
         seed: int | None = None,
         *,
         k: int = 2,
-        z: float = 3.0,
+        z: float = 2.5,
         z_test: float = 2.5,
         min_trials: int | None = None,
         statistics: str = "auto",
@@ -135,14 +136,14 @@ class IEKDNFState(NamedTuple):
         choice = _NONE if exploring == 1.0 else _elected(self, terms, allowed)
         if choice == _NONE:
             exploring = 1.0
-        options, action = _count(allowed, actions), choice
+        options, action = count_allowed(allowed, actions), choice
         if exploring > 0.0 and uniform(rng) < exploring:
-            action = _nth(allowed, below(rng, options))
+            action = nth_allowed(allowed, below(rng, options))
         return action, exploring / options + (1.0 - exploring) * (action == choice)
 
     def best(self, x: Floats, allowed: Flags) -> int:
         choice = _elected(self, self.inputs.found[satisfied(self.inputs, x)], allowed)
-        return _nth(allowed, 0) if choice == _NONE else choice
+        return nth_allowed(allowed, 0) if choice == _NONE else choice
 
     def learn(self, x: Floats, action: int, reward: float, rng: Rng) -> bool:
         for term in self.inputs.found[satisfied(self.inputs, x)]:
@@ -153,7 +154,7 @@ class IEKDNFState(NamedTuple):
 @kernel
 def _elected(state: IEKDNFState, terms: Ints, allowed: Flags) -> int:
     formula = _is_formula(state)
-    choice, strongest = _nth(allowed, 0) if formula else _NONE, -math.inf
+    choice, strongest = nth_allowed(allowed, 0) if formula else _NONE, -math.inf
     for term in terms:
         action, gain = _vote(state, term, allowed)
         if formula and action == 1:
@@ -202,20 +203,3 @@ def _is_short(state: IEKDNFState, term: int, allowed: Flags) -> bool:
         if state.tallies.cells[term, a, TRIALS] < state.least and permits(allowed, a):
             return True
     return False
-
-
-@kernel
-def _count(allowed: Flags, actions: int) -> int:
-    for a in range(allowed.size):
-        actions -= int(not allowed[a])
-    return actions
-
-
-@kernel
-def _nth(allowed: Flags, n: int) -> int:
-    """The allowed action that has n allowed ones before it."""
-    action = 0
-    while allowed.size and (n > 0 or not allowed[action]):
-        n -= int(allowed[action])
-        action += 1
-    return action + n

@@ -8,9 +8,10 @@ import numpy as np
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import real
 from rulebandit.core.jit import kernel
-from rulebandit.core.learning import best, permits
-from rulebandit.core.rng import Rng
+from rulebandit.core.learning import permits
+from rulebandit.core.rng import Rng, below
 from rulebandit.core.saving import storable
+from rulebandit.learners.parts.allowed import count_allowed, nth_allowed
 from rulebandit.learners.parts.base import BitLearner, with_rows
 from rulebandit.learners.parts.situations import (
     Situations,
@@ -25,8 +26,8 @@ from rulebandit.learners.parts.situations import (
 class TableLookup(BitLearner):
     """Keep one action for each input, and move on to the next action whenever it fails.
 
-    The yardstick of no generalisation, for rewards without noise. Its first guesses come from
-    the seed and the input, so every decision has probability 1.
+    The yardstick of no generalisation, for rewards without noise. An input's random first
+    entry is drawn when the input is met, so the table need not hold all 2^n of them.
 
     Parameters
     ----------
@@ -70,21 +71,27 @@ class TableLookupState(NamedTuple):
     success_above: float
 
     def act(self, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
-        return best(self, x, allowed), 1.0
+        entry = self.entries[find(self.inputs, key_of(self.inputs, x))]
+        if entry > 0:
+            return _permitted(int(entry) - 1, self.actions, allowed), 1.0
+        options = count_allowed(allowed, self.actions)
+        return nth_allowed(allowed, below(rng, options)), 1.0 / options
 
     def best(self, x: Floats, allowed: Flags) -> int:
-        key = key_of(self.inputs, x)
-        action = int(self.entries[find(self.inputs, key)]) - 1
-        if action < 0:
-            action = int(np.int64(key % np.uint64(self.actions)))
-        while not permits(allowed, action):
-            action = _next(action, self.actions)
-        return action
+        entry = self.entries[find(self.inputs, key_of(self.inputs, x))]
+        return _permitted(max(int(entry) - 1, 0), self.actions, allowed)
 
     def learn(self, x: Floats, action: int, reward: float, rng: Rng) -> bool:
         kept = action if reward > self.success_above else _next(action, self.actions)
         self.entries[admit(self.inputs, key_of(self.inputs, x))] = kept + 1
         return needs_upkeep(self.inputs, x)
+
+
+@kernel
+def _permitted(action: int, actions: int, allowed: Flags) -> int:
+    while not permits(allowed, action):
+        action = _next(action, actions)
+    return action
 
 
 @kernel

@@ -26,7 +26,7 @@ from rulebandit.learners.parts.wrapper import Factory, Wrapper
 from rulebandit.tables.schema import Field
 
 _NONE = -1
-_FORGETFUL_IE = partial(IE, z=1.0, statistics="normal", decay=0.002)
+_FORGETFUL_IE = partial(IE, statistics="normal", decay=0.003)
 
 
 class TemporalDifference(Wrapper, BitLearner):
@@ -68,8 +68,8 @@ class TemporalDifference(Wrapper, BitLearner):
         seed: int | None = None,
         *,
         learner: Factory = _FORGETFUL_IE,
-        discount: float = 0.95,
-        rate: float = 0.1,
+        discount: float = 0.99,
+        rate: float = 0.03,
     ) -> None:
         super().__init__(actions, seed)
         self.recruit(learner, self.actions, 1)

@@ -10,6 +10,7 @@ from rulebandit.core.errors import InputError, real
 from rulebandit.core.learning import best, permits
 from rulebandit.core.rng import Rng
 from rulebandit.core.saving import storable
+from rulebandit.learners.parts.allowed import nth_allowed
 from rulebandit.learners.parts.base import with_rows
 from rulebandit.learners.parts.formula import FormulaLearner
 from rulebandit.learners.parts.literals import remember
@@ -100,9 +101,7 @@ class ValiantState(NamedTuple):
         return best(self, x, allowed), 1.0
 
     def best(self, x: Floats, allowed: Flags) -> int:
-        terms, default = self.inputs.found[satisfied(self.inputs, x)], 0
-        while not permits(allowed, default):
-            default += 1
+        terms, default = self.inputs.found[satisfied(self.inputs, x)], nth_allowed(allowed, 0)
         for action in range(default + 1, self.struck.shape[1]):
             for term in terms:
                 if permits(allowed, action) and not self.struck[term, action]:

@@ -1,0 +1,28 @@
+"""What every learner must do, as checks that anyone can run on their own."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from rulebandit.experiments.conformance import behaviour, persistence
+from rulebandit.experiments.conformance.subject import Subject
+from rulebandit.learners.parts.wrapper import Factory
+
+CHECKS = [*behaviour.CHECKS, *persistence.CHECKS]
+
+
+def check_learner(learner: Factory, actions: Iterable[Any] = ("hold", "offer", "call")) -> None:
+    """Run every check on a learner's class, or on a function from actions and a seed to a learner.
+
+    Raises one `AssertionError` that names each check that failed.
+    """
+    subject, failures = Subject(learner, actions), {}
+    subject.new()
+    for check in CHECKS:
+        try:
+            check(subject)
+        except Exception as error:
+            failures[check.__name__] = error
+    if failures:
+        lines = (f"{name}: {type(e).__name__}: {e}" for name, e in failures.items())
+        summary = f"{len(failures)} of {len(CHECKS)} checks failed"
+        raise AssertionError("\n".join([summary, *lines])) from next(iter(failures.values()))

@@ -1,0 +1,83 @@
+"""A learner under test, and the simulated stream on which the checks play it."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+
+from rulebandit.core.actions import Decision, as_actions
+from rulebandit.core.errors import whole
+from rulebandit.learners.base import Learner
+from rulebandit.learners.parts.wrapper import Factory
+
+COLOURS = ["red", "green", "bleu 'clair'"]
+
+
+class Subject:
+    def __init__(self, factory: Factory, actions: Iterable[Any]) -> None:
+        self.factory, self.actions = factory, as_actions(actions)
+        whole("the number of actions to check with", len(self.actions), 2, 8)
+
+    def new(self, seed: int = 0) -> Learner:
+        return self.factory(self.actions, seed)
+
+    def trained(self, steps: int = 150) -> Learner:
+        learner = self.new()
+        self.play(learner, contexts(0, steps))
+        return learner
+
+    def right(self, context: dict[str, Any]) -> Any:
+        return self.actions[COLOURS.index(context["colour"]) % len(self.actions)]
+
+    def play(self, learner: Learner, rows: Iterable[dict[str, Any]]) -> list[Decision]:
+        decisions = []
+        for context in rows:
+            decisions.append(decision := learner.act(context))
+            learner.learn(context, decision.action, float(decision.action == self.right(context)))
+        return decisions
+
+    def future(self, learner: Learner, steps: int = 100) -> list[Decision]:
+        """What a `trained` learner goes on to do."""
+        return self.play(learner, contexts(150, steps))
+
+
+def contexts(start: int, count: int) -> list[dict[str, Any]]:
+    """Rows with every kind of column, blanks and an id. A column and a category come late."""
+    draws = np.random.default_rng(start).random((count, 5)).tolist()
+    return [
+        {
+            "id": f"row {step}",
+            "colour": COLOURS[int(colour * (2 if step < 60 else 3))],
+            "member": member < 0.5,
+            "age": None if age < 0.1 else round(100 * age, 1),
+            "joined": date(2020, 1, 1) + timedelta(int(1000 * joined)),
+            **({"region": "north" if region < 0.5 else "south"} if step >= 90 else {}),
+        }
+        for step, (colour, member, age, joined, region) in enumerate(draws, start)
+    ]
+
+
+def require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise AssertionError(otherwise)
+
+
+def require_same(
+    ours: Iterable[Decision], theirs: Iterable[Decision], what: str, tolerance: float = 0.0
+) -> None:
+    for step, (a, b) in enumerate(zip(ours, theirs, strict=True)):
+        close = math.isclose(a.probability, b.probability, rel_tol=tolerance)
+        require(close and a.action == b.action, f"{what} gives {b} for {a} at step {step}")
+
+
+@contextmanager
+def refusal(what: str, kind: type[Exception], naming: str = "") -> Iterator[None]:
+    try:
+        yield
+    except kind as error:
+        require(naming in str(error), f"the message for {what} does not say {naming!r}: {error}")
+    else:
+        raise AssertionError(f"{what} was accepted")

@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from rulebandit.experiments.ackley_littman import SERIES, TASKS, is_chain, medians, operator_pairs
 from rulebandit.experiments.findings import Finding, Reproduction
@@ -18,6 +18,7 @@ from rulebandit.worlds.puzzles import InverseArithmetic
 
 TOLERANCE = 0.15  # on a growth base
 _TIME = "trials to solution (median)"
+_THOUSANDS = "{x:,.0f}"
 
 
 def write(reproduction: Reproduction, folder: Path) -> None:
@@ -27,16 +28,20 @@ def write(reproduction: Reproduction, folder: Path) -> None:
         for task, number in zip(TASKS, (3, 4, 6), strict=True)
     }
     with new_figure(8, 4) as figure:
-        axes = figure.subplots()
-        for learner, runs in results.where(experiment="attractors").by("learner").items():
-            _draw_times(axes, medians(runs, "k"), label=learner)
+        axes, learners = figure.subplots(), results.where(experiment="attractors").by("learner")
+        by_k = {learner: medians(runs, "k") for learner, runs in learners.items()}
+        for learner, times in by_k.items():
+            _draw_times(axes, times, label=learner)
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.set(title="2^k-attractors at n = 8", xlabel="k")
         figure.legend(loc="outside right center")
         figures["attractors"] = keep_figure(figure, folder, "figure-5")
     with new_figure(8, 3) as figure:
         times = medians(results.where(experiment="hidden-units"), "hidden")
         _draw_times(axes := figure.subplots(), times)
-        axes.set(title="Copy at n = 8", xlabel="hidden units", yscale="linear", ylim=(0, None))
+        axes.set(title="Copy at n = 8", xlabel="hidden units", yscale="linear")
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+        axes.yaxis.set_major_formatter(_THOUSANDS)
         figures["hidden"] = keep_figure(figure, folder, "hidden-units")
     figures["arithmetic"] = _arithmetic_figure(results, folder)
     counters = results.where(experiment="bit-count").rows
@@ -48,6 +53,9 @@ def write(reproduction: Reproduction, folder: Path) -> None:
         summary=summary(reproduction),
         table=table(reproduction),
         figures=figures,
+        both_best=_ranges(
+            [k for k, time in by_k["8-10-8/s"].items() if time == min(t[k] for t in by_k.values())]
+        ),
         runs=len(results.where(experiment="bit-count", learner="table")),
         bit_count=_rows(findings, "bit-count"),
         chain=[f"{pattern:09b}" for pattern in sorted(chain, key=int.bit_count)],
@@ -58,10 +66,10 @@ def write(reproduction: Reproduction, folder: Path) -> None:
 def table(reproduction: Reproduction) -> list[list[str]]:
     """The growth laws and crossovers under their header."""
     found = {finding[:3]: finding for finding in reproduction.findings}
-    rows = [["task", "learner", "n fitted", "paper", "measured", "paper beats table", "measured"]]
+    rows = [["task", "learner", "n fitted", "paper", "measured", "paper's crossover", "measured"]]
     for series in SERIES:
         crossing = found.get(("crossover", series.learner, series.task))
-        crossings = [f"from {n}" if n else "" for n in (crossing[3:] if crossing else (0, 0))]
+        crossings = [str(n or "") for n in (crossing[3:] if crossing else (0, 0))]
         laws = [_law(series.a, series.b), _law(*series.growth(reproduction.results) or (0, 0))]
         sizes = _ranges(list(series.solved(reproduction.results)))
         rows.append([series.task, series.learner, sizes, *laws, *crossings])
@@ -108,7 +116,7 @@ def _draw_times(axes: Axes, times: Mapping[int, float], **style: Any) -> Any:
         axes.plot(stuck, [1] * len(stuck), "^", **marks, **at_top)
     axes.set(ylabel=_TIME, yscale="log", xticks=list(times))
     # The default labels are mathematical text, which the project's style turns off.
-    axes.yaxis.set_major_formatter("{x:,.0f}")
+    axes.yaxis.set_major_formatter(_THOUSANDS)
     axes.yaxis.set_minor_formatter(NullFormatter())
     return line.get_color()
 

@@ -1,16 +1,17 @@
 """The thresholds and categories that are worth a condition, chosen from the rows at hand."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from rulebandit.core.arrays import Bytes, Flags, Floats, Ints
-from rulebandit.core.jit import entry
+from rulebandit.core.jit import entry, kernel
 from rulebandit.core.saving import storable
 from rulebandit.tables.schema import OTHER, Field
 
 MAX_MARKS = 254
-_TAILS = np.array([0, 0.002, 0.006, 0.994, 0.998, 1])
+_MAX_ANCHORS = 4
 _SAMPLE = 8192
 
 
@@ -33,27 +34,29 @@ def grid_of(
     keep: dict[int, list[float]] | None = None,
 ) -> Grid:
     """A grid for coded rows, with about so many round `thresholds` for each number or date, and
-    with the marks that `keep` lists by slot."""
-    sample = np.sort(rows[:: 1 + len(rows) // _SAMPLE, : len(fields)].T)
-    chosen = {}
+    with the marks that `keep` lists by slot. Thresholds lie closer near a few kept ones."""
+    sample = np.sort(np.ascontiguousarray(rows[:: 1 + len(rows) // _SAMPLE, : len(fields)].T))
+    slots, found, scratch = [], [], np.empty(MAX_MARKS)
     for slot, cells in enumerate(sample):
-        values = cells[: np.searchsorted(cells, np.nan)]
-        distinct = values[np.r_[True, values[1:] != values[:-1]][: len(values)]]
-        if fields[slot].kind == "text":
-            marks = _categories(values)
-        elif fields[slot].kind == "number" and _is_identifier(values, distinct, rows[:, slot]):
+        values, kept = cells[: cells.searchsorted(np.nan)], (keep or {}).get(slot, [])
+        if not len(values) or (
+            fields[slot].kind == "number" and _is_identifier(values, rows[:, slot])
+        ):
             continue
+        if fields[slot].kind == "text":
+            count = _categories(values, scratch)
         else:
-            marks = _thresholds(values, distinct, thresholds)
-        if 0 < len(values) < len(cells) or (len(distinct) > 1 and len(marks)):
-            kept = keep.get(slot) if keep else None
-            chosen[slot] = np.union1d(marks[: MAX_MARKS - len(kept)], kept) if kept else marks
-    sizes = np.array([len(marks) for marks in chosen.values()], np.int64)
-    padded = np.full((len(chosen), sizes.max(initial=0)), np.inf)
-    for row, marks in zip(padded, chosen.values(), strict=True):
+            anchors = values.searchsorted(kept if len(kept) <= _MAX_ANCHORS else [])
+            count = _thresholds(values, thresholds, anchors, scratch)
+        if len(values) < len(cells) or (count and values[0] < values[-1]):
+            slots.append(slot)
+            found.append(sorted({*scratch[: min(count, MAX_MARKS - len(kept))].tolist(), *kept}))
+    sizes = np.array([len(marks) for marks in found], np.int64)
+    padded = np.full((len(found), sizes.max(initial=0)), np.inf)
+    for row, marks in zip(padded, found, strict=True):
         row[: len(marks)] = marks
-    ordered = np.array([fields[slot].kind != "text" for slot in chosen], np.bool_)
-    return Grid(np.array(list(chosen), np.int64), ordered, sizes, padded)
+    ordered = np.array([fields[slot].kind != "text" for slot in slots], np.bool_)
+    return Grid(np.array(slots, np.int64), ordered, sizes, padded)
 
 
 def binned(grid: Grid, rows: Floats) -> Bytes:
@@ -75,40 +78,62 @@ def _fill_bins(grid: Grid, rows: Floats, bins: Bytes) -> None:
             bins[i, column] = passed + 1 if value == value else 0
 
 
-def _categories(codes: Floats) -> Floats:
-    """The commonest categories. Rare ones, such as ids, can support no rule."""
-    counts = np.bincount(codes[codes != OTHER].astype(np.intp))
-    commonest = np.argsort(-counts, kind="stable")[:MAX_MARKS]
-    return np.sort(commonest[counts[commonest] >= 2 + len(codes) // 2000]).astype(np.float64)
+@entry
+def _categories(codes: Floats, out: Floats) -> int:
+    """The commonest of sorted codes, and how many. Rare ones, such as ids, can support no rule."""
+    least, count = 2 + codes.size // 2000, out.size + 1
+    while count > out.size:
+        start = count = 0
+        for end in range(1, codes.size + 1):
+            if end == codes.size or codes[end] != codes[start]:
+                if end - start >= least and codes[start] != OTHER:
+                    out[min(count, out.size - 1)] = codes[start]
+                    count += 1
+                start = end
+        least += 1
+    return count
 
 
-def _thresholds(values: Floats, distinct: Floats, wanted: int) -> Floats:
-    if len(distinct) > 2 * wanted:
-        shares = np.r_[_TAILS, np.arange(1, wanted) / wanted]
-        at = (shares * (len(values) - 1)).astype(np.intp)
-        # The value after a run of ties sets that run apart: zero, say, from the smallest amounts.
-        tied = values[at[values[at] == values[np.minimum(at + len(values) // wanted, at.max())]]]
-        after = values[np.minimum(np.searchsorted(values, tied, "right"), at.max())]
-        distinct = np.unique(np.r_[values[at], after])
-    finite = distinct[np.abs(distinct) < 1e290]
-    return _roundest(finite[:-1], finite[1:])[:MAX_MARKS]
+@entry
+def _thresholds(values: Floats, wanted: int, anchors: Ints, out: Floats) -> int:
+    """Round numbers between quantiles of sorted values, and how many. The quantiles lie closer
+    toward both ends and toward the ranks in `anchors`, and a long run of ties is set apart."""
+    size, distinct = values.size, 1
+    for i in range(1, size):
+        distinct += int(values[i] != values[i - 1])
+    widest = size / wanted if distinct > 2 * wanted else 0.0
+    count, start, due, low = 0, 0, 0.0, math.nan
+    for end in range(1, size + 1):
+        if end < size and values[end] == values[start]:
+            continue
+        if (end > due or end == size) and abs(values[start]) < 1e290 and count < out.size:
+            if low == low:
+                out[count] = _roundest(low, values[start])
+                count += 1
+            nearest = min(2.0 * start, (size - start) / 1.5)
+            for anchor in anchors:
+                nearest = min(nearest, abs(anchor - start) / 2.0)
+            low, due = values[start], start + min(widest, max(nearest, widest / 12))
+        start = end
+    return count
 
 
-def _roundest(low: Floats, high: Floats) -> Floats:
-    """The number with the fewest digits in each interval (low, high]."""
-    finest = np.floor(np.log10(np.maximum(high - low, 1e-290)))
-    powers = finest + np.array([[1], [1], [0], [0], [-1]])
-    steps = np.array([[5], [1], [5], [1], [1]])
-    up, down = 10.0 ** np.maximum(powers, 0), 10.0 ** np.maximum(-powers, 0)
-    tries = np.floor(high * down / (up * steps) + 1e-9) * steps * up / down
-    tries = np.vstack([tries, high])
-    fitting = ((low < tries) & (tries <= high)).argmax(axis=0)
-    return np.asarray(tries[fitting, np.arange(len(high))] + 0.0)
+@kernel
+def _roundest(low: float, high: float) -> float:
+    """The number with the fewest digits in (low, high]."""
+    finest = math.floor(math.log10(max(high - low, 1e-290)))
+    for turn in range(5):
+        power, step = float(finest + 1 - turn // 2), 1.0 if turn % 2 else 5.0
+        up, down = 10.0 ** max(power, 0.0), 10.0 ** max(-power, 0.0)
+        candidate = np.floor(high * down / (up * step) + 1e-9) * step * up / down
+        if low < candidate <= high:
+            return float(candidate) if candidate else 0.0
+    return high
 
 
-def _is_identifier(values: Floats, distinct: Floats, in_order: Floats) -> bool:
+def _is_identifier(values: Floats, in_order: Floats) -> bool:
     """Whole numbers that never repeat, though they count upward or lie too close for chance."""
-    if len(values) < 20 or len(distinct) < len(values) or np.any(values != np.floor(values)):
+    if len(values) < 20 or (values[1:] == values[:-1]).any() or (values != np.floor(values)).any():
         return False
     crowded = len(values) ** 2 > 16 * (values[-1] - values[0])
     return bool(crowded or np.all(in_order[1:] > in_order[:-1]))

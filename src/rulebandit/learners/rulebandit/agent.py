@@ -77,6 +77,7 @@ class RuleBandit(Learner):
             costs=prices,
             owed=np.zeros(count),
             patience=np.array([np.inf]),
+            moments=np.zeros(4),
             earliest=0,
             scores=new_scores(count, 0),
             kn=knobs.array(),

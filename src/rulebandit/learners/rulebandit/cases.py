@@ -3,6 +3,7 @@
 It follows curved and slanted boundaries, which would take very many rules.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -135,7 +136,6 @@ def _settle(
 ) -> None:
     """Set a case's pull to what the posterior mode asks, given all the others."""
     action, y, blames = int(cases.records[case, ACTION]), cases.records[case, SHARE], cases.work[2]
-    strength = kn[4] * scale.spread / 4.0 / scale.dispersion
     for view in range(2):
         if views[view]:
             for a in range(blames.size):
@@ -143,6 +143,9 @@ def _settle(
             score, length = blame(scores[view], action, view, blames), 0.0
             for a in range(blames.size):
                 length += blames[a] * blames[a]
+            # To be the one right action among many, a score must stand far above the rest.
+            signal = max(scale.signal, view * math.log(blames.size) ** 2 * scale.spread * kn[18])
+            strength = min(kn[4] * signal, kn[17] * scale.spread) / scale.dispersion
             pull = _balance(score, length, strength, y)
             for a in range(blames.size):
                 cases.pulls[view, a, case] = pull * blames[a]

@@ -118,7 +118,7 @@ def _sum_by_period(
             if abs(reach) < 0.3:
                 continue
             for word in range(sheet.starts[action], sheet.starts[action + 1]):
-                rows = design.rows[j, word]
+                rows = design.rows[word, j]
                 while rows:
                     rest = rows & (rows - np.uint64(1))
                     i = sheet.occupants[word, int(popcount((rows ^ rest) - np.uint64(1)))]

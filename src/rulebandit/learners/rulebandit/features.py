@@ -1,6 +1,5 @@
 """A context as a short vector of numbers, for the parts of the model that are not rules."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,22 +28,21 @@ def no_features() -> Features:
 
 def features_of(grid: Grid, rows: Floats, bins: Bytes, relevance: Floats, most: int) -> Features:
     """Standardised numbers and flags for common categories and gaps; the `most` useful of them."""
-    found = []
     stride = 1 + len(rows) // _SAMPLE
-    for column, slot in enumerate(grid.slots.tolist()):
-        shares = np.bincount(bins[::stride, column], minlength=2) / len(bins[::stride])
-        if grid.ordered[column]:
-            cells = rows[::stride, slot]
-            cells = cells[np.abs(cells) < 1e100]
-            if len(cells) and (deviation := cells.std()) > 0:
-                found.append((relevance[slot], slot, cells.mean(), 0.5 / deviation))
-        flagged = [math.nan, math.nan, *grid.marks[column]]
-        for b in np.flatnonzero(shares[: 1 if grid.ordered[column] else None] > 0.002):
-            if b != 1:
-                found.append(
-                    (relevance[slot] * 4 * shares[b] * (1 - shares[b]), slot, flagged[b], 0)
-                )
-    table = np.array(found).reshape(-1, 4)
+    cells = rows[::stride, grid.slots]
+    known = np.abs(cells) < 1e100
+    counts = np.maximum(known.sum(0), 1)
+    means = np.where(known, cells, 0).sum(0) / counts
+    deviations = np.sqrt((np.where(known, cells - means, 0) ** 2).sum(0) / counts)
+    numbers = np.stack([relevance[grid.slots], grid.slots, means, 0.5 / (deviations + 1e-300)], 1)
+    flagged = np.pad(grid.marks, ((0, 0), (2, 0)), constant_values=np.nan)
+    places = bins[::stride] + flagged.shape[1] * np.arange(len(grid.slots))
+    shares = np.bincount(places.ravel(), minlength=flagged.size).reshape(flagged.shape) / len(cells)
+    shares[grid.ordered, 1:] = shares[:, 1] = 0
+    column, b = np.nonzero(shares > 0.002)
+    worth = relevance[grid.slots[column]] * 4 * shares[column, b] * (1 - shares[column, b])
+    flags = np.stack([worth, grid.slots[column], flagged[column, b], np.zeros(len(b))], 1)
+    table = np.concatenate([numbers[grid.ordered & (deviations > 0)], flags])
     table = table[np.sort(np.argsort(-table[:, 0], kind="stable")[: most - 1])]
     values = np.ones(len(table) + 1, np.float32)
     return Features(table[:, 1].astype(np.int64), table[:, 2].copy(), table[:, 3].copy(), values)

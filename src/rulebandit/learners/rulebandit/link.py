@@ -27,6 +27,8 @@ class RewardScale(NamedTuple):
     spread: float = 4.0  # the variance of scores to expect before any evidence
     least_weight: float = 0.005
     zmax: float = 4.0
+    exclusive: float = 0.0  # how nearly the actions' expected shares sum to one, from 0 to 1
+    signal: float = 4.0  # the variance of the model's scores, over contexts and actions
 
 
 def scale_of(rewards: Floats, fits: Floats) -> RewardScale:

@@ -11,7 +11,7 @@ from rulebandit.core.learning import permits
 from rulebandit.core.rng import Rng, choose
 from rulebandit.core.saving import storable
 from rulebandit.learners.rulebandit.aides import Aides, score_aides, update_aides
-from rulebandit.learners.rulebandit.blend import CASES, PARTS, TERMS, TRENDS, mix, update_blend
+from rulebandit.learners.rulebandit.blend import PARTS, TERMS, TRENDS, mix, update_blend
 from rulebandit.learners.rulebandit.drift import PROBING, Watch, watch_for_fall
 from rulebandit.learners.rulebandit.link import RewardScale, logistic, logit, reward_at, share
 from rulebandit.learners.rulebandit.terms import Terms, doubt_terms, score_terms, update_terms
@@ -47,6 +47,7 @@ class RuleModel(NamedTuple):
     costs: Floats  # (actions,)
     owed: Floats  # (actions,) tries still owed to an action that was added late
     patience: Floats  # (1,) squared error that may pass before the next search
+    moments: Floats  # (3,) the count, sum and sum of squares of the scores since the last search
     earliest: int  # rows that the window must hold by then
     scores: Scores
     kn: Floats
@@ -73,6 +74,11 @@ class RuleModel(NamedTuple):
         if aides.features.slots.size:
             update_blend(aides.blend, scale, scores.logits, action, y, p, self.kn)
             update_aides(aides, scale, scores.raw, action, y, self.kn)
+        for a in range(scores.blended.size):
+            self.moments[0] += 1.0
+            self.moments[3] += logistic(scores.blended[a])
+            self.moments[1] += scores.blended[a]
+            self.moments[2] += scores.blended[a] * scores.blended[a]
         scores.context[0] = 0.0
         self.owed[action] = max(self.owed[action] - 1.0, 0.0)
         miss = (reward - scale.low) / scale.span - p
@@ -125,10 +131,13 @@ def _set_odds(model: RuleModel, allowed: Flags) -> None:
     doubt_terms(model.terms, leader, variances, odds)
     linear = trust[TRENDS] / (trust[TRENDS] + trust[TERMS])
     own = doubt_trend(trends, values, leader) if linear > 0.2 else 0.0
-    competing = trust[TRENDS + 1] + trust[CASES + 1]
-    competing /= competing + trust[TERMS] + trust[TRENDS] + trust[CASES]
+    competing = scale.exclusive * min(2.0 * logistic(scores[leader]), 1.0) ** kn[19]
     temp = kn[0] / (1.0 + kn[12] * competing)
     floor = kn[1] * math.sqrt(scores.size * (model.window.filled[0] + 1) * 4.0 / scale.spread)
+    headroom = (
+        min(2.0 * (1.0 - logistic(scores[leader])), 1.0) ** kn[15] * (1.0 - competing) ** kn[14]
+    )
+    hunt = kn[13] * math.sqrt(scores.size * (model.window.filled[0] + 1) / scale.noise)
     least = _PROBE_ODDS / scores.size if model.watch.counts[PROBING] > 0.0 else 0.0
     for a in range(scores.size):
         if a == leader or not permits(allowed, a):
@@ -137,14 +146,17 @@ def _set_odds(model: RuleModel, allowed: Flags) -> None:
         needed = scores[leader]
         if costs[a] != costs[leader]:
             needed = logit(logistic(needed) + (costs[a] - costs[leader]) / scale.span)
-        gap = max(needed - scores[a], 0.0)
+        gap, tried = max(needed - scores[a], 0.0), odds[a]
         variance = max(variances[a], 0.0) + kn[2] * min(scale.noise / (1.0 + odds[a]), scale.spread)
         if linear > 0.2:
             variance += linear * (kn[10] * (own + doubt_trend(trends, values, a)) - variance)
+        variance += headroom / (1.0 / scale.signal + tried / (kn[16] * scale.noise))
         z = gap / (temp * math.sqrt(2.0 * variance) + 1e-12)
         better = 0.5 * math.erfc(z) if z < 3.0 else 0.0
         owed = _PROBE_ODDS if model.owed[a] > 0.0 else least
-        odds[a] = max(better / (1.0 - better), 1.0 / (1.0 + floor * gap), owed)
+        odds[a] = max(
+            better / (1.0 - better), 1.0 / (1.0 + floor * gap), headroom / (1.0 + hunt * gap), owed
+        )
 
 
 @kernel

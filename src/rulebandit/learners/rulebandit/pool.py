@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints
+from rulebandit.core.jit import entry, routine
 from rulebandit.core.saving import storable
-from rulebandit.learners.rulebandit.splits import MAX_LENGTH, Splits
+from rulebandit.learners.rulebandit.splits import MAX_LENGTH, Splits, length_of
 
 from .knobs import P
 
 # A term's weight applies to one action, to one action against the rest, or to all actions alike.
 OWN, VERSUS, SHARED = range(3)
-_LOG_FACTORIALS = np.array([math.lgamma(n + 1) for n in range(MAX_LENGTH + 1)])
 
 
 @storable
@@ -28,8 +28,9 @@ class Pool(NamedTuple):
         return Pool(*(column[which] for column in self))
 
 
-def candidates(literals: Ints, actions: Ints, kinds: Ints) -> Pool:
-    return Pool(literals, actions, kinds, np.zeros(len(kinds)), np.zeros(len(kinds), np.int64))
+def blank_pool(size: int) -> Pool:
+    actions, kinds, sampled = np.zeros((3, size), np.int64)
+    return Pool(np.full((size, MAX_LENGTH), -1), actions, kinds, np.zeros(size), sampled)
 
 
 def root_pool() -> Pool:
@@ -44,36 +45,67 @@ def joined(*pools: Pool) -> Pool:
 
 def reaches(actions: int) -> Floats:
     """For each kind, a weight's multiplier for its own action and for all actions."""
-    rest = max(1 / max(actions - 1, 1), P["contrast"])
+    rest = 1 / max(actions - 1, 1)
     return np.array([[1, 0], [1 + rest, -rest], [0, 1]], np.float64)
 
 
-class Prior:
-    """Log odds that a term belongs, before the data. Long terms are many, so each is unlikely; but
-    columns, lengths and kinds that the model already uses are likely to be used again."""
+class Prior(NamedTuple):
+    """Long terms are many, so each is unlikely; but the columns, lengths and kinds that the model
+    already uses are likely to be used again."""
 
-    def __init__(self, splits: Splits, pool: Pool, actions: int, shared: float) -> None:
-        self.splits = splits
-        real = pool.literals >= 0
-        beliefs = pool.beliefs * real[:, 0]
-        columns = len(splits.starts) - 1
-        uses = np.bincount(
-            splits.columns[pool.literals[real] >> 1], np.repeat(beliefs, real.sum(1)), columns
-        )
-        self.columns = uses + P["alpha"] / columns
-        self.lengths = np.bincount(real.sum(1), beliefs, MAX_LENGTH + 1) * P["lenk"] + P["k0"]
-        kinds = (np.bincount(pool.kinds, beliefs, 3) + 0.5) * [1, 1, shared]
-        self.kinds = np.log(kinds / kinds.sum() / [actions, actions if actions > 2 else 1, 1])
-        self.split_costs = splits.rarity - np.log(self.columns / self.columns.sum())[splits.columns]
+    columns: Floats  # uses of each column, with a share of made-up ones
+    lengths: Floats  # terms of each length
+    kinds: Floats  # the log probability of each kind, with one given action
+    split_costs: Floats  # roughly what one more condition takes off a term's log odds
+    ridge: float  # a weight's precision
+    rest: float  # a VERSUS term's pull on each other action
+    uses: float  # of all columns
+    kn: Floats
 
-    def log_odds(self, literals: Ints, beliefs: Floats | float = 0.0) -> Floats:
-        """For any kind of term. A term believed in already does not count in its own favour."""
-        real, asked = literals >= 0, literals >> 1
-        lengths = real.sum(1)
-        own = np.reshape(beliefs, (-1, 1))
-        uses = np.maximum(
-            self.columns[self.splits.columns[asked]] - own, P["alpha"] / len(self.columns)
-        )
-        costs = ((self.splits.rarity[asked] - np.log(uses / self.columns.sum())) * real).sum(1)
-        costs = (costs - _LOG_FACTORIALS[lengths]) * np.where(lengths > 1, P["gamma"], 1)
-        return np.log(np.maximum(self.lengths[lengths] - beliefs * P["lenk"], P["k0"])) - costs
+
+def prior_of(
+    splits: Splits, pool: Pool, actions: int, shared: float, ridge: float, gamma: float
+) -> Prior:
+    real, count = pool.literals >= 0, len(splits.starts) - 1
+    beliefs, lengths = pool.beliefs * real[:, 0], real.sum(1)
+    columns = (
+        np.bincount(splits.columns[pool.literals[real] >> 1], beliefs.repeat(lengths), count)
+        + P["alpha"] / count
+    )
+    kinds = (np.bincount(pool.kinds, beliefs, 3) + 0.5) * (1, 1, shared)
+    uses = float(columns.sum())
+    return Prior(
+        columns,
+        np.bincount(lengths, beliefs, MAX_LENGTH + 1),
+        np.log(kinds / kinds.sum() / (actions, actions if actions > 2 else 1, 1)),
+        gamma * (splits.rarity - np.log(columns / uses)[splits.columns]),
+        ridge,
+        1 / max(actions - 1, 1),
+        uses,
+        np.array([gamma, P["k0"], P["lenk"], P["alpha"]], float),
+    )
+
+
+def log_odds(prior: Prior, splits: Splits, pool: Pool) -> Floats:
+    """The log odds that each term belongs, before the data."""
+    odds = prior.kinds[pool.kinds]
+    _add_odds(prior, splits, pool, odds)
+    return np.minimum(odds, 0)
+
+
+@entry
+def _add_odds(prior: Prior, splits: Splits, pool: Pool, odds: Floats) -> None:
+    for j in range(odds.size):
+        odds[j] += term_odds(prior, splits, pool.literals[j], pool.beliefs[j])
+
+
+@routine
+def term_odds(prior: Prior, splits: Splits, term: Ints, belief: float) -> float:
+    """A term that is believed in already does not count in its own favour."""
+    length, cost, kn = length_of(term), 0.0, prior.kn
+    for place in range(length):
+        split = term[place] >> 1
+        uses = max(prior.columns[splits.columns[split]] - belief, kn[3] / prior.columns.size)
+        cost += splits.rarity[split] - math.log(uses / prior.uses * (place + 1))
+    peers = kn[1] + kn[2] * max(prior.lengths[length] - belief, 0.0)
+    return math.log(peers) - cost * (kn[0] if length > 1 else 1.0)

@@ -4,200 +4,155 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats, Ints, Words
-from rulebandit.core.jit import entry, kernel
-from rulebandit.learners.rulebandit.pool import (
-    OWN,
-    SHARED,
-    VERSUS,
-    Pool,
-    Prior,
-    candidates,
-    joined,
-    reaches,
+from rulebandit.core.arrays import Floats, Ints
+from rulebandit.core.jit import entry, kernel, routine
+from rulebandit.core.rng import Rng, below, choose, uniform
+from rulebandit.learners.rulebandit.pool import SHARED, Pool, Prior, blank_pool, joined, term_odds
+from rulebandit.learners.rulebandit.refine import Refinements, new_refinements, refine
+from rulebandit.learners.rulebandit.sheet import Sheet
+from rulebandit.learners.rulebandit.splits import (
+    MAX_LENGTH,
+    Splits,
+    copy_term,
+    drop,
+    extend,
+    length_of,
 )
-from rulebandit.learners.rulebandit.sheet import Sheet, popcount, rows_of
-from rulebandit.learners.rulebandit.splits import MAX_LENGTH, Splits, extended, tidied
 
 from .knobs import P
 
 
-class Scoring(NamedTuple):
-    kinds: Floats  # (3,) log prior of each kind
-    split_costs: Floats  # (splits,)
-    ridge: float  # a weight's prior precision
-    rest: float  # a VERSUS term's pull on each other action
+class _Hunt(NamedTuple):
+    sheet: Sheet
+    splits: Splits
+    prior: Prior
+    found: Pool  # the best children so far; `beliefs` holds their estimated log odds
+    scratch: Refinements
+    terms: Ints  # (2, MAX_LENGTH) a parent and a child
+    rng: Rng
 
 
 def propose(
-    sheet: Sheet,
-    splits: Splits,
-    pool: Pool,
-    prior: Prior,
-    ridge: float,
-    effort: float,
-    rng: np.random.Generator,
+    sheet: Sheet, splits: Splits, pool: Pool, prior: Prior, effort: float, rng: Rng
 ) -> Pool:
-    """Refine parents by one condition, then the best results again, and vary the model's terms."""
-    actions = len(sheet.starts) - 1
-    scoring = Scoring(
-        prior.kinds, P["gamma"] * prior.split_costs, ridge, -reaches(actions)[VERSUS, 1]
+    """New candidates: refinements of many parents, and variants of those and of the model."""
+    model = pool.take(np.flatnonzero(pool.sampled)[1:])
+    found, variants = (
+        blank_pool(int(P["new"] * effort**0.5)),
+        blank_pool(int(2 * P["shifts"] * effort**0.5)),
     )
-    model = pool.take((pool.sampled > 0) & (pool.literals[:, 0] >= 0))
-    parents = _parents(splits, model, prior, effort, rng)
-    found, merits = [], []
-    for _ in range(int(P["rounds"])):
-        children, merit = _children(sheet, splits, parents, prior, scoring)
-        found.append(children)
-        merits.append(merit)
-        best = children.literals[np.argsort(-merit, kind="stable")[: int(P["roots"] * effort)]]
-        parents = best[best[:, -1] < 0]
-    best = np.argsort(-np.concatenate(merits), kind="stable")[: int(P["new"] * effort**0.5)]
-    fresh = joined(*found).take(best)
-    return joined(
-        fresh,
-        _variants(splits, joined(fresh, model), int(P["shifts"] * effort**0.5), rng),
-        _variants(splits, model, int(P["shifts"] * effort**0.5), rng),
+    found.beliefs[:] = -1e8
+    terms = np.empty((2, MAX_LENGTH), np.int64)
+    hunt = _Hunt(sheet, splits, prior, found, new_refinements(len(splits.columns)), terms, rng)
+    parents = min(int(P["parents"] * effort), 3 * len(model.kinds))
+    _hunt(
+        hunt,
+        model.literals,
+        np.exp(-prior.split_costs),
+        int(P["roots"] * effort),
+        parents,
+        int(P["depth"]),
+        P["deep"],
     )
-
-
-def _parents(
-    splits: Splits, model: Pool, prior: Prior, effort: float, rng: np.random.Generator
-) -> Ints:
-    """The empty term; random conditions; the model's terms, whole, cut short or turned round."""
-    weights = np.cumsum(np.exp(-prior.split_costs))
-    roots = np.full((1 + int(P["roots"] * effort), MAX_LENGTH), -1)
-    drawn = np.searchsorted(weights, rng.random(len(roots) - 1) * weights[-1])
-    roots[1:, 0] = 2 * drawn + rng.integers(2, size=len(drawn))
-    count = min(int(P["parents"] * effort), 4 * len(model.kinds))
-    terms = model.literals[np.resize(rng.permutation(len(model.kinds)), count)]
-    each, lengths = np.arange(count), (terms >= 0).sum(1)
-    flipped, dropped, chance = rng.random((3, count))
-    terms[each, (flipped * lengths).astype(int)] ^= rng.random(count) < 0.25
-    cut = (chance < 0.65) | (lengths == MAX_LENGTH)
-    terms[each[cut], (dropped * lengths).astype(int)[cut]] = -1
-    parents = np.concatenate([roots, tidied(terms)])
-    return parents[np.unique(parents @ (1_000_003 ** np.arange(MAX_LENGTH)), return_index=True)[1]]
-
-
-def _children(
-    sheet: Sheet, splits: Splits, parents: Ints, prior: Prior, scoring: Scoring
-) -> tuple[Pool, Floats]:
-    """Both sides of each parent's best splits, with their estimated log odds."""
-    columns = len(splits.starts) - 1
-    best = np.empty((len(parents), columns, 3))
-    _refine(
-        sheet,
-        splits.starts,
-        rows_of(sheet, splits, parents),
-        scoring,
-        np.empty((10, len(splits.columns))),
-        best,
-    )
-    merit = best[..., 0] + prior.log_odds(parents)[:, None]
-    top = np.argsort(-merit, axis=1, kind="stable")[:, :6]
-    parent, rank = np.nonzero((np.arange(top.shape[1]) < 3) | (parents[:, :1] < 0))
-    parent, column = np.repeat(parent, 2), np.repeat(top[parent, rank], 2)
-    asked, pattern = best[parent, column, 1:].astype(np.int64).T
-    literals = extended(splits, parents[parent], 2 * asked + np.arange(len(asked)) % 2)
-    return candidates(literals, pattern // 3, pattern % 3), merit[parent, column]
-
-
-def _variants(splits: Splits, model: Pool, count: int, rng: np.random.Generator) -> Pool:
-    """Terms with a threshold moved, a condition dropped or another kind. Residuals say little of
-    these, since they overlap the term that they would replace."""
-    if not len(model.kinds):
-        return model
-    picked = model.take(rng.integers(len(model.kinds), size=count))
-    terms, each = picked.literals, np.arange(count)
-    place = (rng.random(count) * (terms >= 0).sum(1)).astype(int)
-    old = terms[each, place]
-    moved = np.clip(
-        old + 2 * rng.choice([-3, -2, -1, -1, 1, 1, 2, 3], count), 0, len(splits.spans) - 1
-    )
-    movable = (
-        splits.ordered[old >> 1]
-        & splits.ordered[moved >> 1]
-        & (splits.columns[old >> 1] == splits.columns[moved >> 1])
-    )
-    chance = rng.random(count)
-    rekind = (chance < 0.25) & (picked.kinds != SHARED)
-    terms[each, place] = np.where(rekind, old, np.where(movable & (chance < 0.8), moved, -1))
-    return candidates(
-        tidied(terms), picked.actions, np.where(rekind, OWN + VERSUS - picked.kinds, picked.kinds)
-    )
+    half = len(variants.kinds) // 2
+    for source, part in ((found, slice(half)), (model, slice(half, None))):
+        _vary(splits, source, len(sheet.starts) - 1, variants.take(part), rng)
+    found.beliefs[:] = 0
+    return joined(found, variants)
 
 
 @entry
-def _refine(
-    sheet: Sheet, starts: Ints, parents: Words, scoring: Scoring, work: Floats, best: Floats
+def _hunt(
+    hunt: _Hunt, model: Ints, chances: Floats, roots: int, parents: int, depth: int, deep: float
 ) -> None:
-    """For each parent and column: the best split's score, the split, and 3 * action + kind.
-
-    A split is scored by the residuals on its yes side, taken about the parent's mean for the same
-    action. The inner loops run over splits, so that they vectorise.
-    """
-    pull, mass, all_pull, all_mass, score, pattern, rival, rival_pull, rival_mass, rival_action = (
-        work[0],
-        work[1],
-        work[2],
-        work[3],
-        work[4],
-        work[5],
-        work[6],
-        work[7],
-        work[8],
-        work[9],
-    )
-    ridge, rest = scoring.ridge, scoring.rest
-    for p in range(len(parents)):
-        for s in range(pull.size):
-            pull[s] = mass[s] = all_pull[s] = all_mass[s] = 0.0
-            rival[s] = rival_pull[s] = rival_mass[s] = rival_action[s] = 0.0
-        for action in range(sheet.starts.size - 1):
-            parent_pull = parent_mass = 0.0
-            for word in range(sheet.starts[action], sheet.starts[action + 1]):
-                rows, answers = parents[p, word], sheet.answers[word]
-                if rows:
-                    residual, weight = sheet.residuals[word], sheet.weights[word]
-                    parent_pull += residual * popcount(rows)
-                    parent_mass += weight * popcount(rows)
-                    for s in range(answers.size):
-                        count = popcount(rows & answers[s])
-                        pull[s] += residual * count
-                        mass[s] += weight * count
-            if parent_mass > 0.0:
-                for s in range(pull.size):
-                    part = mass[s] * (1.0 / parent_mass)
-                    g, h = pull[s] - part * parent_pull, mass[s] * (1.0 - part)
-                    pull[s] = mass[s] = 0.0
-                    all_pull[s] += g
-                    all_mass[s] += h
-                    gain = _gain(g, h, ridge)
-                    better = gain > rival[s]
-                    rival[s] = gain if better else rival[s]
-                    rival_pull[s] = g if better else rival_pull[s]
-                    rival_mass[s] = h if better else rival_mass[s]
-                    rival_action[s] = float(action) if better else rival_action[s]
-        for s in range(pull.size):
-            g, h = rival_pull[s], rival_mass[s]
-            own = rival[s] + scoring.kinds[OWN]
-            versus = scoring.kinds[VERSUS] + _gain(
-                g - rest * (all_pull[s] - g), h + rest * rest * (all_mass[s] - h), ridge
-            )
-            shared = scoring.kinds[SHARED] + _gain(all_pull[s], all_mass[s], ridge)
-            top = max(own, versus, shared)
-            kind = OWN if top == own else VERSUS
-            pattern[s] = float(SHARED) if top == shared else 3.0 * rival_action[s] + kind
-            score[s] = top - scoring.split_costs[s] if all_mass[s] > 1e-9 else -1e9
-        for column in range(starts.size - 1):
-            at = starts[column]
-            for s in range(starts[column], starts[column + 1]):
-                if score[s] > score[at]:
-                    at = s
-            best[p, column, 0], best[p, column, 1], best[p, column, 2] = score[at], at, pattern[at]
+    """Parents are the empty term, random conditions, and the model's terms: whole, cut short or
+    turned round. From some, the search goes on down through the best child."""
+    parent, rng, first = hunt.terms[0], hunt.rng, below(hunt.rng, len(model))
+    for turn in range(1 + roots + parents):
+        for place in range(MAX_LENGTH):
+            parent[place] = -1 if turn <= roots else model[(first + turn) % len(model), place]
+        length = length_of(parent)
+        if turn > roots:
+            if uniform(rng) < 0.25:
+                parent[below(rng, length)] ^= 1
+            if uniform(rng) < 0.65 or length == MAX_LENGTH:
+                drop(parent, below(rng, length))
+        elif turn:
+            parent[0] = 2 * choose(rng, chances)[0] + below(rng, 2)
+        for _ in range(depth):
+            split, merit = _breed(hunt, 6 if parent[0] < 0 else 3)
+            if merit < deep or length_of(parent) >= MAX_LENGTH - 1:
+                break
+            extend(hunt.splits, parent, 2 * split + below(rng, 2))
 
 
 @kernel
-def _gain(pull: float, mass: float, ridge: float) -> float:
-    return 0.5 * pull * pull / (mass + ridge)
+def _breed(hunt: _Hunt, wanted: int) -> tuple[int, float]:
+    """Offer both sides of the parent's best splits, one split a column; return the very best."""
+    parent, child, splits, scratch = hunt.terms[0], hunt.terms[1], hunt.splits, hunt.scratch
+    refine(hunt.sheet, splits, hunt.prior, parent, scratch)
+    odds, merits, best = term_odds(hunt.prior, splits, parent, 0.0), scratch.merits, (0, -1e9)
+    for rank in range(wanted):
+        split = _argmax(merits, 1.0)
+        merit, kind, column = merits[split] + odds, scratch.kinds[split], splits.columns[split]
+        if rank == 0:
+            best = split, merits[split]
+        for side in range(2):
+            copy_term(parent, child)
+            extend(splits, child, 2 * split + side)
+            _offer(
+                hunt.found, child, 0 if kind == SHARED else int(scratch.actions[split]), kind, merit
+            )
+        for other in range(splits.starts[column], splits.starts[column + 1]):
+            merits[other] = -1e9
+    return best
+
+
+@routine
+def _offer(found: Pool, term: Ints, action: int, kind: int, merit: float) -> None:
+    """Put a term in the place of the worst, if it is better and not there already."""
+    worst = _argmax(found.beliefs, -1.0)
+    if merit <= found.beliefs[worst]:
+        return
+    for j in range(found.kinds.size):
+        same = found.beliefs[j] == merit
+        for place in range(MAX_LENGTH if same else 0):
+            same &= found.literals[j, place] == term[place]
+        if same:
+            return
+    copy_term(term, found.literals[worst])
+    found.actions[worst], found.kinds[worst], found.beliefs[worst] = action, kind, merit
+
+
+@entry
+def _vary(splits: Splits, source: Pool, actions: int, out: Pool, rng: Rng) -> None:
+    """Terms of another kind, with a threshold moved, or with a condition dropped. Residuals say
+    little of these, since they overlap the term that they would replace."""
+    for j in range(out.kinds.size if source.kinds.size else 0):
+        picked, term, chance = below(rng, source.kinds.size), out.literals[j], uniform(rng)
+        copy_term(source.literals[picked], term)
+        action, kind, place = (
+            source.actions[picked],
+            source.kinds[picked],
+            below(rng, length_of(term)),
+        )
+        old = term[place] >> 1
+        new = old + (1 + below(rng, 1 + below(rng, 4))) * (2 * below(rng, 2) - 1)
+        near = 0 <= new < splits.columns.size and splits.columns[new] == splits.columns[old]
+        if chance < 0.25:
+            action = below(rng, actions) if kind == SHARED else action
+            kind = (kind + 1 + below(rng, 2)) % 3
+        elif chance < 0.8 and old >= 0 and near and splits.ordered[old] and splits.ordered[new]:
+            term[place] += 2 * (new - old)
+        else:
+            drop(term, place)
+        out.actions[j], out.kinds[j] = 0 if kind == SHARED else action, kind
+
+
+@routine
+def _argmax(values: Floats, sign: float) -> int:
+    at, top = 0, -np.inf
+    for i in range(values.size):
+        if sign * values[i] > top:
+            at, top = i, sign * values[i]
+    return at

@@ -13,7 +13,7 @@ from rulebandit.learners.rulebandit.sheet import Sheet, popcount
 class Design(NamedTuple):
     """The regression's columns, besides each action's base."""
 
-    rows: Words  # (terms, words)
+    rows: Words  # (words, terms)
     actions: Ints  # (terms,)
     reach: Floats  # (terms, 2)
 
@@ -29,7 +29,7 @@ def sums_of(sheet: Sheet, design: Design) -> Sums:
     sums = Sums(
         np.zeros((terms + 1, terms + 1)), np.zeros((terms + 1, actions)), np.zeros((terms, actions))
     )
-    _accumulate(sheet, design, np.ascontiguousarray(design.rows.T), sums, np.empty((2, terms)))
+    _accumulate(sheet, design, sums, np.empty((2, terms)))
     return sums
 
 
@@ -44,36 +44,24 @@ def reach_of(design: Design, j: int, action: int) -> float:
 
 
 @entry
-def _accumulate(sheet: Sheet, design: Design, by_word: Words, sums: Sums, work: Floats) -> None:
-    terms, reach, products = design.actions.size, work[0], work[1]
+def _accumulate(sheet: Sheet, design: Design, sums: Sums, work: Floats) -> None:
+    terms, reach, weighted = design.actions.size, work[0], work[1]
     for action in range(sheet.starts.size - 1):
-        first, end = sheet.starts[action], sheet.starts[action + 1]
-        weights, targets = sheet.weights[first:end], sheet.targets[first:end]
-        for w in range(weights.size):
-            sums.with_bases[terms, action] += _masked_sum(targets[w], sheet.used[first + w])
         for j in range(terms):
             reach[j] = reach_of(design, j, action)
-        for j in range(terms):
-            rows, mass, count, target = design.rows[j, first:end], 0.0, 0.0, 0.0
-            for w in range(rows.size):
-                count += popcount(rows[w])
-                mass += weights[w] * popcount(rows[w])
-            sums.tries[j, action] = count
-            if reach[j] == 0.0 or count == 0.0:
-                continue
-            for k in range(j + 1):
-                products[k] = 0.0
-            for w in range(rows.size):
-                if rows[w]:
-                    target += _masked_sum(targets[w], rows[w])
-                    word, weight, others = rows[w], weights[w], by_word[first + w]
+        for word in range(sheet.starts[action], sheet.starts[action + 1]):
+            rows, targets = design.rows[word], sheet.targets[word]
+            sums.with_bases[terms, action] += _masked_sum(targets, sheet.used[word])
+            for j in range(terms):
+                weighted[j] = reach[j] * sheet.weights[word]
+                own, line = rows[j], sums.gram[j]
+                sums.tries[j, action] += popcount(own)
+                if own and reach[j] != 0.0:
+                    sums.with_bases[j, action] += weighted[j] * popcount(own)
+                    sums.gram[terms, j] += reach[j] * _masked_sum(targets, own)
+                    factor = reach[j]
                     for k in range(j + 1):
-                        products[k] += weight * popcount(word & others[k])
-            line, own = sums.gram[j], reach[j]
-            for k in range(j + 1):
-                line[k] += own * reach[k] * products[k]
-            sums.with_bases[j, action] = own * mass
-            sums.gram[terms, j] += own * target
+                        line[k] += factor * weighted[k] * popcount(own & rows[k])
     for j in range(terms + 1):
         for k in range(j):
             sums.gram[k, j] = sums.gram[j, k]
@@ -90,7 +78,7 @@ def _refit(
             for bit in range(line.size):
                 line[bit] = mean[action]
             for j in range(design.actions.size):
-                rows, added = design.rows[j, word], mean[actions + j] * reach_of(design, j, action)
+                rows, added = design.rows[word, j], mean[actions + j] * reach_of(design, j, action)
                 if rows and added != 0.0:
                     for bit in range(line.size):
                         line[bit] += added if (rows >> np.uint64(bit)) & np.uint64(1) else 0.0

@@ -9,8 +9,9 @@ from rulebandit.learners.rulebandit.link import RewardScale
 from rulebandit.learners.rulebandit.pool import (
     VERSUS,
     Pool,
-    Prior,
     joined,
+    log_odds,
+    prior_of,
     reaches,
     root_pool,
 )
@@ -33,6 +34,7 @@ class Search:
 
     def __init__(self, rng: Rng) -> None:
         self.rng = rng
+        self.drive = 0.0
         self.pool = root_pool()
         self.grid = grid_of([], np.zeros((0, 0)))
         self.splits = splits_of(self.grid, np.zeros(0, np.bool_))
@@ -72,34 +74,40 @@ class Search:
     ) -> tuple[Terms, Sheet, Design]:
         """Find the terms for a window's rows, and set its `fits`."""
         size = len(window.rows)
-        if self.forgotten + size - self.gridded > size / 3:
+        if self.forgotten + size - self.gridded > size * P["regrid"]:
             self._regrid(fields, window.rows)
             self.gridded = self.forgotten + size
         self.bins = np.concatenate([self.bins, binned(self.grid, window.rows[len(self.bins) :])])
         sheet = sheet_of(window, scale, actions, self.splits, self.bins)
-        rng, effort = self.rng, 3.0 if studying else P["effort"]
+        rng, effort = self.rng, 3.0 if studying else P["effort"] * (1 + P["deffort"] * self.drive)
         ridge = 1 / (self.term_variance * scale.spread)
-        pool, log_odds = self.pool, np.zeros(1)
+        pool, odds = self.pool, np.zeros(1)
         if len(self.grid.slots):
-            prior = Prior(self.splits, pool, actions, 1.0 if studying else P["shared"])
-            generator = np.random.default_rng(rng)
-            pool = joined(pool, propose(sheet, self.splits, pool, prior, ridge, effort, generator))
-            log_odds = np.minimum(
-                prior.log_odds(pool.literals, pool.beliefs) + prior.kinds[pool.kinds], 0
+            prior = prior_of(
+                self.splits,
+                pool,
+                actions,
+                1.0 if studying else P["shared"],
+                ridge,
+                P["gamma"] / (1 + P["dgamma"] * self.drive),
             )
+            pool = joined(pool, propose(sheet, self.splits, pool, prior, effort, rng))
+            odds = log_odds(prior, self.splits, pool)
         rows = rows_of(sheet, self.splits, pool.literals)
-        distinct = _distinct(pool, rows, log_odds, actions)
-        pool, log_odds = pool.take(distinct), log_odds[distinct]
-        design = Design(rows[distinct], pool.actions, reaches(actions)[pool.kinds])
+        distinct = _distinct(pool, rows, odds, actions)
+        pool, odds = pool.take(distinct), odds[distinct]
+        design = Design(rows.take(distinct, 1), pool.actions, reaches(actions)[pool.kinds])
         sums = sums_of(sheet, design)
         ridges = np.full(len(distinct), ridge)
         ridges[0] = 0.1
         base_ridge = 1 / (self.base_variance * scale.spread)
         found = posterior(
-            sums, ridges, base_ridge, log_odds, pool.sampled, passes or int(P["passes"]), rng
+            sums, ridges, base_ridge, odds, pool.sampled, passes or int(P["passes"]), rng
         )
         self.pool = pool.take(found.kept)._replace(beliefs=found.beliefs)
-        design = Design(*(column[found.kept] for column in design))
+        design = Design(
+            design.rows.take(found.kept, 1), self.pool.actions, design.reach[found.kept]
+        )
         refit(sheet, design, found.mean, scale, window.fits)
         squares = (found.mean**2 + found.covariance.diagonal()) / scale.spread
         self.base_variance = float((squares[:actions].sum() + 2 * P["itau"]) / (actions + 2))
@@ -131,7 +139,7 @@ def _distinct(pool: Pool, rows: Ints, log_odds: Floats, actions: int) -> Ints:
         pool.actions[pool.kinds == VERSUS] = 0
     mixed = (rows ^ (rows >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed ^= mixed >> np.uint64(32)
-    keys = mixed @ (2 * np.arange(rows.shape[1], dtype=np.uint64) + np.uint64(1)) + (
+    keys = (2 * np.arange(len(rows), dtype=np.uint64) + np.uint64(1)) @ mixed + (
         3 * pool.actions + pool.kinds
     ).astype(np.uint64)
     merit = np.where(pool.literals[:, 0] < 0, -np.inf, log_odds + 1e-6 * pool.sampled)

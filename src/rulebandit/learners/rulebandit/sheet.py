@@ -53,8 +53,8 @@ def sheet_of(
 
 
 def rows_of(sheet: Sheet, splits: Splits, terms: Ints) -> Words:
-    """The rows where each term holds: (terms, words)."""
-    bits = np.empty((len(terms), len(sheet.used)), np.uint64)
+    """The rows where each term holds: (words, terms)."""
+    bits = np.empty((len(sheet.used), len(terms)), np.uint64)
     _conjoin(sheet, splits, np.ascontiguousarray(terms), bits)
     return bits
 
@@ -108,23 +108,23 @@ def _answer(sheet: Sheet, splits: Splits, bins: Bytes, upto: Words) -> None:
 
 @entry
 def _conjoin(sheet: Sheet, splits: Splits, terms: Ints, bits: Words) -> None:
-    # Eight words at a time, so that their answers stay in the cache for all of the terms.
-    for start in range(0, sheet.used.size, 8):
-        answers, used = sheet.answers[start : start + 8], sheet.used[start : start + 8]
+    for word in range(sheet.used.size):
         for j in range(len(terms)):
-            rows = bits[j, start : start + 8]
-            for w in range(used.size):
-                rows[w] = used[w]
-            for literal in terms[j]:
-                if literal < 0:
-                    break
-                s = np.uint64(literal >> 1)
-                flip = ~np.uint64(0) if literal & 1 else np.uint64(0)
-                for w in range(used.size):
-                    rows[w] &= answers[w, s] ^ flip
-                if literal & 1 and splits.ordered[s]:
-                    for w in range(used.size):
-                        rows[w] &= answers[w, splits.starts[splits.columns[s]]]
+            bits[word, j] = holding(sheet, splits, terms[j], word)
+
+
+@kernel
+def holding(sheet: Sheet, splits: Splits, term: Ints, word: int) -> np.uint64:
+    """The rows of one word where a term holds."""
+    rows, answers = sheet.used[word], sheet.answers[word]
+    for literal in term:
+        if literal < 0:
+            break
+        split = np.uint64(literal >> 1)
+        rows &= answers[split] ^ (~np.uint64(0) if literal & 1 else np.uint64(0))
+        if literal & 1 and splits.ordered[split]:
+            rows &= answers[np.uint64(splits.starts[splits.columns[split]])]
+    return np.uint64(rows)
 
 
 @kernel

@@ -1,18 +1,18 @@
 """Every yes-or-no question that a search may ask of a row.
 
 Split s gives two *literals*: 2s is its yes side and 2s + 1 its no side. In a search, a term is a
-row of literals in descending order, padded with -1.
+row of literals, padded with -1.
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.core.jit import kernel, routine
 from rulebandit.core.saving import storable
-from rulebandit.rules.coded import Span, at_least, equal, present, under
+from rulebandit.rules.coded import Span
 from rulebandit.tables.grid import Grid
 
 MAX_LENGTH = 8
@@ -32,70 +32,89 @@ class Splits(NamedTuple):
 
 def splits_of(grid: Grid, gaps: Flags) -> Splits:
     """The splits of a grid, given which of its columns have missing values."""
-    asked = [list(_questions(grid, column, gap)) for column, gap in enumerate(gaps)]
-    counts = np.array([len(questions) for questions in asked], np.int64)
-    table = np.array([row for questions in asked for row in questions], np.float64).reshape(-1, 11)
+    # A search weighs a yes side against all other rows. With gaps, those are not just the no side,
+    # so each threshold is then asked a second time, the other way round.
+    counts = 1 + grid.sizes * (1 + (gaps & grid.ordered))
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    columns = np.repeat(np.arange(len(counts)), counts)
+    nth, sizes = np.arange(starts[-1]) - starts[columns], grid.sizes[columns]
+    presence, turned = nth == 0, nth > sizes
+    ordered, nth = grid.ordered[columns] & ~presence, nth - sizes * turned
+    marks = np.pad(grid.marks, ((0, 0), (1, 0)))[columns, nth]
+    first, last = (
+        np.where(turned, 1, nth + 1),
+        np.where(turned, nth, np.where(ordered | presence, sizes, nth) + 1),
+    )
+    spans = np.zeros((len(columns), 2, 4))
+    spans[..., 0], spans[..., 1:3] = grid.slots[columns, None], marks[:, None, None]
+    spans[presence, :, 1:3], spans[:, 1, 3] = (-np.inf, np.inf), ~ordered
+    spans[ordered, 0, 2], spans[ordered, 1, 1] = np.inf, -np.inf
+    spans[ordered, 1, 2] = np.nextafter(marks[ordered], -np.inf)
+    spans[turned] = spans[turned, ::-1]
     # Neighbouring thresholds say nearly the same, so they count for less than categories.
     choices = np.where(grid.ordered, np.sqrt(grid.sizes), np.where(grid.sizes == 2, 1, grid.sizes))
+    rarity = np.log(2 * np.maximum(choices + gaps, 1))[columns]
     return Splits(
-        np.r_[0, np.cumsum(counts)],
-        np.repeat(np.arange(len(asked)), counts),
-        table[:, :2].astype(np.int64),
-        table[:, 2] > 0,
-        np.ascontiguousarray(table[:, 3:]).reshape(-1, 4),
-        np.repeat(np.log(2 * np.maximum(choices + gaps, 1)), counts),
+        starts, columns, np.stack([first, last], 1), ordered, spans.reshape(-1, 4), rarity
     )
-
-
-def _questions(grid: Grid, column: int, gap: bool) -> Iterator[tuple[float, ...]]:
-    slot, marks = int(grid.slots[column]), grid.marks[column, : grid.sizes[column]].tolist()
-    last = len(marks) + 1
-    yield 1, last, False, *present(slot), *present(slot, True)
-    if not grid.ordered[column]:
-        for b, code in enumerate(marks, 2):
-            yield b, b, False, *equal(slot, code), *equal(slot, code, True)
-        return
-    for b, mark in enumerate(marks, 2):
-        yield b, last, True, *at_least(slot, mark), *under(slot, mark)
-    # A search weighs a yes side against all other rows. With gaps, that differs for the two sides.
-    for b, mark in enumerate(marks if gap else [], 1):
-        yield 1, b, True, *under(slot, mark), *at_least(slot, mark)
-
-
-def extended(splits: Splits, terms: Ints, literals: Ints) -> Ints:
-    """Each term with one more literal, which displaces a threshold that faces the same way."""
-    new, old = splits.spans[literals][:, None], splits.spans[terms]
-    same_side = (old[..., 1] == new[..., 1]) | (old[..., 2] == new[..., 2])
-    displaced = same_side & (old[..., 0] == new[..., 0]) & splits.ordered[terms >> 1]
-    longer = np.where(displaced | (terms == literals[:, None]), -1, terms)
-    longer = tidied(longer)
-    longer[:, -1] = literals
-    return tidied(longer)
-
-
-def tidied(terms: Ints) -> Ints:
-    return -np.sort(-terms)
 
 
 def translated(terms: Ints, old: Splits, new: Splits) -> tuple[Ints, Flags]:
     """Terms in the literals of other splits, and which of them could be translated."""
-    known = {tuple(span): literal for literal, span in enumerate(new.spans.tolist())}
-    literals = np.full(len(old.spans) + 1, -1)
-    for literal in np.unique(terms[terms >= 0]):
-        literals[literal] = known.get(tuple(old.spans[literal].tolist()), -1)
-    moved = literals[terms]
-    return tidied(moved), np.all((moved >= 0) == (terms >= 0), axis=1)
+    known = {span: literal for literal, span in enumerate(new.spans.view("V32").ravel().tolist())}
+    moved, real = terms.copy(), terms >= 0
+    moved[real] = [
+        known.get(span, -1) for span in old.spans[terms[real]].view("V32").ravel().tolist()
+    ]
+    return moved, np.all((moved >= 0) == real, axis=1)
 
 
 def marks_in(splits: Splits, terms: Ints) -> dict[int, list[float]]:
     """The thresholds and categories that terms use, by slot."""
     marks: dict[int, list[float]] = {}
-    for span in map(as_span, splits.spans[np.unique(terms[terms >= 0])]):
+    for span in map(as_span, splits.spans[sorted(set(terms[terms >= 0].tolist()))].tolist()):
         mark = span.low if span.low > -math.inf else math.nextafter(span.high, math.inf)
         if mark < math.inf:
             marks.setdefault(span.slot, []).append(mark)
     return marks
 
 
-def as_span(row: Floats) -> Span:
+@routine
+def length_of(term: Ints) -> int:
+    length = 0
+    for place in range(MAX_LENGTH):
+        length += int(term[place] >= 0)
+    return length
+
+
+@routine
+def copy_term(term: Ints, out: Ints) -> None:
+    for place in range(MAX_LENGTH):
+        out[place] = term[place]
+
+
+@kernel
+def drop(term: Ints, place: int) -> None:
+    last = max(length_of(term) - 1, 0)
+    term[place] = term[last]
+    term[last] = -1
+
+
+@routine
+def extend(splits: Splits, term: Ints, literal: int) -> None:
+    """Add a literal to a term that has room. It displaces a threshold that faces the same way."""
+    new = splits.spans[literal]
+    for place in range(MAX_LENGTH):
+        old = splits.spans[term[place]]
+        rival = (
+            splits.ordered[term[place] >> 1]
+            and old[0] == new[0]
+            and (old[1] == new[1] or old[2] == new[2])
+        )
+        if term[place] < 0 or term[place] == literal or rival:
+            term[place] = literal
+            return
+
+
+def as_span(row: Floats | list[float]) -> Span:
     return Span(int(row[0]), float(row[1]), float(row[2]), bool(row[3]))

@@ -79,9 +79,9 @@ def tend(
     records[:, SHARE] = shares(scale, window.rewards[rows])
     if review:
         tending = tending._replace(fitted=steps)
-        most = int(np.clip((2e6 / actions) ** 0.5, 8, 256))
+        most = int(np.clip((2e6 / actions) ** 0.5, 8, P["most"]))
         fresh = features_of(search.grid, window.rows, search.bins, relevance + 0.5, most)
-        affordable = int(_REPLAY_WORK / (len(fresh.values) ** 2 + 100 * actions + 2000))
+        affordable = int(P["replaywork"] / (len(fresh.values) ** 2 + 100 * actions + 2000))
         # Fitting afresh forgets the rows beyond reach, so sound trends are left to carry on.
         if (
             size <= affordable

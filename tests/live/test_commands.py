@@ -54,3 +54,25 @@ def test_a_port_in_use_is_named(tmp_path):
         taken.listen()
         with pytest.raises(rb.InputError, match="cannot listen on"):
             serve(tmp_path, "a,b", port=taken.getsockname()[1])
+
+
+AFTER_WARMING_UP = """
+import rulebandit as rb
+from rulebandit.core import jit
+from rulebandit.live.trainer import warm_up
+
+warm_up()
+ready = jit._specialise.cache_info().currsize
+agent = rb.RuleBandit(rb.worlds.Shop.actions, seed=0)
+deal = rb.worlds.Shop().sample(5000, seed=0)
+rewards = deal.rewards[range(5000), [0, 1] * 2500]
+agent.learn_many(deal.contexts, ["banner", "coupon"] * 2500, rewards)
+agent.add_action("gift")
+agent.act({})
+assert agent.policy().rules
+assert jit._specialise.cache_info().currsize == ready
+"""
+
+
+def test_nothing_is_left_to_compile_once_requests_are_accepted():
+    assert subprocess.run([sys.executable, "-c", AFTER_WARMING_UP]).returncode == 0

@@ -164,7 +164,7 @@ class Trainer:
 def warm_up() -> None:
     """Compile all that serving runs, on a throwaway agent, so that no request waits for it."""
     agent = RuleBandit([0, 1], seed=0)
-    steps = np.arange(200)
+    steps = np.arange(1000)
     agent.learn_many({"x": steps % 3 / 2}, steps % 2, (steps % 3 > 0) == steps % 2)
     agent.act({})
     agent.policy()

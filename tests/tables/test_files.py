@@ -121,6 +121,7 @@ def test_nested_and_late_fields(saved):
         (["1,234,567", "1,234"], [1234567, 1234]),
         (["1.234.567", "1.234"], [1234567, 1234]),
         (["1\xa0234,5", "1'000"], [1234.5, 1000]),
+        (["1.234", "-"], [1.234, None]),
         (["12%", "0.5%"], [0.12, 0.005]),
         (["($5.50)", "-$3", "USD 4", "1e3"], [-5.5, -3, 4, 1000]),
         (["09", "10"], [9, 10]),
@@ -146,6 +147,16 @@ def test_other_columns_settle_a_doubt(saved):
     table = read_table(saved("a;b;c;d\n1.234;2,5;01/02/2024;31/01/2024\n"))
     assert table.select("ac").records() == [{"a": 1234, "c": date(2024, 2, 1)}]
     assert read_table(saved("a;b\n1.234;2.5\n"))["a"].values() == [1.234]
+    assert read_table(saved("a\tb\n1.234\t2,5\n"))["a"].values() == [1234]
+    assert read_table(saved('a,b\n"1,234",x\n'))["a"].values() == [1234]
+
+
+def test_parquet_text_stays_text_with_a_note(saved, caplog):
+    pl.DataFrame({"x": map(str, range(20))}).write_parquet(path := saved("", "t.parquet"))
+    assert read_table(path, text=["x"])["x"].kind == "text"
+    assert not caplog.text
+    assert read_table(path)["x"].kind == "text"
+    assert "read as categories" in caplog.text
 
 
 def test_the_whole_file_decides_a_type(saved):

@@ -3,8 +3,9 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -62,16 +63,20 @@ class Survey:
         """Codings for columns of text that may spell something else."""
         found = self._plain(columns, points_certain=separator != ";")
         rest = {c: self._inspect(c) for c in columns if c not in found}
-        if not self.seen & {POINT, COMMA} and separator == ",":
-            self.seen.add(POINT)
-        return found | {
-            c: self._settle(c, v) if isinstance(v, Doubt) else v for c, v in rest.items()
-        }
+        if COMMA in self.seen:  # then a point may stand between thousands
+            certain = self._plain(list(found), points_certain=False)
+            rest |= {c: self._inspect(c) for c in found if c not in certain}
+        for c, result in rest.items():
+            found[c] = self._settle(c, result, separator) if isinstance(result, Doubt) else result
+        return found
 
-    def text(self, column: str, as_written: bool = False) -> Coding:
-        """A coding as categories, whatever the cells look like."""
+    def text(self, column: str, as_written: bool, asked: bool) -> Coding:
+        """A coding as categories, because the caller `asked` or the file declares text."""
         self._count(column)
-        return self._levels(column, as_written)
+        coding = self._levels(column, as_written)
+        if not asked:
+            self._note_measures(column, coding.levels[:_SAMPLE])
+        return coding
 
     def _count(self, column: str) -> None:
         """Fill the table `counts` with a column's distinct cells."""
@@ -104,25 +109,13 @@ class Survey:
         """The columns that DuckDB's own casts read rightly, which is most of them and is quick."""
         found: dict[str, Coding] = {}
         for start in range(0, len(columns), _GROUP):
-            group, guesses = columns[start : start + _GROUP], {}
+            group = columns[start : start + _GROUP]
             rows = self.database.rows(f"SELECT {', '.join(group)} FROM cells LIMIT {_SAMPLE}")
-            for c, cells in zip(group, zip(*rows, strict=True), strict=True):
-                first = next(
-                    (cell for cell in cells if cell not in spellings.MISSING and cell), "0"
-                )
-                if re.fullmatch(spellings.UTC_FORM, first):
-                    guesses[c] = (
-                        Coding("date", ISO.on(c)),
-                        f"{ISO.on(c)} NOT NULL OR {c} IN {_GAPS}",
-                    )
-                elif re.fullmatch(r"[-+\d.eE ]+", first):
-                    number = Coding("number", f"try_cast({c} AS DOUBLE)")
-                    guesses[c] = number, _is_plain(c, points_certain)
-            checks = [f"bool_and({check})" for _, check in guesses.values()]
-            passed = (
-                self.database.rows(f"SELECT {', '.join(checks)} FROM cells")[0] if checks else ()
-            )
-            found |= {c: guesses[c][0] for c, plain in zip(guesses, passed, strict=True) if plain}
+            sampled = zip(group, zip(*rows, strict=True), strict=True)
+            guesses = {c: g for c, cells in sampled if (g := _guess(c, cells, points_certain))}
+            if checks := ", ".join(f"bool_and({check})" for _, check in guesses.values()):
+                passed = self.database.rows(f"SELECT {checks} FROM cells")[0]
+                found |= {c: guesses[c][0] for c in compress(guesses, passed)}
         dots = " OR ".join(f"contains({c}, '.')" for c in found if found[c].kind == "number")
         if dots and not points_certain and self.database.rows(f"FROM cells WHERE {dots} LIMIT 1"):
             self.seen.add(POINT)
@@ -154,18 +147,20 @@ class Survey:
             return Doubt(best, *differing)
         return Coding(best.kind, best.on(column))
 
-    def _settle(self, column: str, doubt: Doubt) -> Coding:
+    def _settle(self, column: str, doubt: Doubt, separator: str) -> Coding:
         """Read a doubtful column as the file's other columns are written, or else refuse it."""
         shown = self.seen & {doubt.spelling, _RIVALS[doubt.spelling]}
-        if re.match(r"\d+\.\d+\.", doubt.text) and doubt.spelling.kind == "date":
+        kind, dotted = doubt.spelling.kind, "." in doubt.text
+        if kind == "date" and re.match(r"\d+\.", doubt.text):
             shown = {DAY_FIRST}  # nobody puts the month first between dots
+        if kind == "number" and not shown and (separator == "," or (dotted and separator != ";")):
+            shown = {POINT}
         if len(shown) != 1:
-            kind = doubt.spelling.kind
             raise InputError(
                 f"{self._cell(column, doubt.row)}: {doubt.text!r} can be read as two different "
                 f"{kind}s; {_CURES[kind]}"
             )
-        return Coding(doubt.spelling.kind, shown.pop().on(column))
+        return Coding(kind, shown.pop().on(column))
 
     def _refuse_strays(self, column: str, spelling: Spelling, share: float, distinct: int) -> None:
         """A few odd cells must not turn a column of numbers or dates into categories."""
@@ -181,9 +176,7 @@ class Survey:
 
     def _categories(self, column: str, texts: list[str]) -> Coding:
         name = self.labels[column]
-        measures = [text for text in texts if re.fullmatch(r"[<>~]?[\d.,]+ ?[^\d\s]{0,8}", text)]
-        if len(measures) > max(_FEW, 0.9 * len(texts)):
-            _warn(f"column {name!r}: {measures[0]!r} is not a plain number, {_AS_CATEGORIES}")
+        self._note_measures(column, texts)
         spelled: dict[str, str] = {}
         for text in map(spellings.tidied, texts):
             key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
@@ -191,6 +184,12 @@ class Survey:
                 _warn(f"column {name!r}: {spelled[key]!r} and {text!r} count as two categories")
                 break
         return self._levels(column)
+
+    def _note_measures(self, column: str, texts: list[str]) -> None:
+        measures = [text for text in texts if re.fullmatch(r"[<>~-]?[\d.,]+ ?[^\d\s]{0,8}", text)]
+        if len(measures) > max(_FEW, 0.9 * len(texts)):
+            name = self.labels[column]
+            _warn(f"column {name!r}: {measures[0]!r} is text, not a number, {_AS_CATEGORIES}")
 
     def _shares(self, candidates: list[Spelling], texts: str) -> dict[Spelling, float]:
         """The share of the cells that each spelling can read."""
@@ -211,6 +210,16 @@ class Survey:
 _AS_CATEGORIES = "so the column is read as categories"
 _GAPS = "('NA', 'NULL', '')"
 _CODE = r"0\d{4,}|\d{16,}"  # postcodes and long ids, which a float would spoil
+
+
+def _guess(column: str, cells: Iterable[str], points_certain: bool) -> tuple[Coding, str] | None:
+    """A plain coding that suits the first cell, and the check that every cell must pass."""
+    first = next((cell for cell in cells if cell and cell not in spellings.MISSING), "0")
+    if re.fullmatch(spellings.UTC_FORM, first):
+        return Coding("date", ISO.on(column)), f"{ISO.on(column)} NOT NULL OR {column} IN {_GAPS}"
+    if re.fullmatch(r"[-+\d.eE ]+", first):
+        return Coding("number", f"try_cast({column} AS DOUBLE)"), _is_plain(column, points_certain)
+    return None
 
 
 def _is_plain(column: str, points_certain: bool) -> str:

@@ -74,7 +74,8 @@ class Source:
         kinds = [self._declared(header) for header in headers]
         self._starts = [0]
         self._load(headers, kinds)
-        self._codings = self._survey(kinds, [name in as_text for name in self.names])
+        with _reading(self._parts[0].path):
+            self._codings = self._survey(kinds, [name in as_text for name in self.names])
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -157,7 +158,7 @@ class Source:
         survey, codings = Survey(self._database, labels, self.where), {}
         for column, kind, forced in zip(labels, kinds, as_text, strict=True):
             if kind == "text" or (forced and kind is None):
-                codings[column] = survey.text(column, as_written=kind == "text")
+                codings[column] = survey.text(column, as_written=kind == "text", asked=forced)
             elif kind:
                 codings[column] = Coding(kind, column)
         untyped = [column for column in labels if column not in codings]

@@ -24,8 +24,6 @@ from rulebandit.rules.rule import Rule
 from rulebandit.tables.files import match_column
 from rulebandit.tables.table import Table
 
-_LEARNING_FOLDS, _EVALUATION_FOLDS = 10, 4
-
 
 def learn_from_log(
     log: Any,
@@ -72,7 +70,7 @@ def learn_from_log(
             final = fit(sample := folds.others(sample, 0))
             judges = [replace(final, policy=None)]
         else:
-            method, folds = "cross-fitted", crossed(checked, _LEARNING_FOLDS)
+            method, folds = "cross-fitted", crossed(checked)
             jobs = [lambda k=k: fit(folds.others(sample, k)) for k in range(folds.size)]
             final, *judges = on_all_cores([lambda: fit(sample, judges=False), *jobs])
         policy = final.policy
@@ -126,7 +124,7 @@ def evaluate(
         scorer = _scorer(checked, randomized, estimator, minimise, costs)
         choose = _chooser(policy, scorer, {n: match_column(n, roles.context) for n in kinds})
         choose(checked.sample.contexts.take(slice(100)))  # a policy that cannot run fails early
-        depends_on, folds = check_design(scorer), crossed(checked, _EVALUATION_FOLDS)
+        depends_on, folds = check_design(scorer), crossed(checked)
         judges = on_all_cores(
             lambda k=k: scorer.fit(folds.others(checked.sample, k), distil=lambda agent: None)
             for k in range(folds.size)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtri
 
-from rulebandit.core.arrays import Flags, Floats
+from rulebandit.core.arrays import Bytes, Flags, Floats
 from rulebandit.logs.log import BUCKETS, Rows
 from rulebandit.tables.grid import binned, grid_of
 from rulebandit.tables.schema import Schema
@@ -56,7 +56,7 @@ def _excesses(
     rows: Rows,
     propensities: Floats,
     actions: int,
-    bins: np.ndarray,
+    bins: Bytes,
     members: Flags,
     tests: int,
     most: int | None = None,
@@ -78,8 +78,9 @@ def _excesses(
     suspects = np.argsort(-scores, axis=None)[: min(np.count_nonzero(scores > limit), 20)]
     for which, action in zip(*np.unravel_index(suspects, scores.shape), strict=True):
         # Rows of a group move together, so the excess must also stand out among buckets.
-        excess = members[which][bins] * (weights * (rows.actions == action) - 1)
-        sums = np.bincount(rows.buckets, excess, BUCKETS)
-        if found != most and sums.sum() > limit * np.sqrt(sums @ sums):
+        inside = members[which][bins]
+        sums = np.bincount(rows.buckets, inside * weights * (rows.actions == action), BUCKETS)
+        excess = sums - np.bincount(rows.buckets, inside, BUCKETS)
+        if found != most and excess.sum() > limit * np.sqrt(max(excess @ excess, excess @ sums)):
             found += 1
             yield scores[which, action], int(action), totals[which, action] / sizes[which, 0]

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from rulebandit.logs.estimates import Estimate
 from rulebandit.logs.findings import Findings
 from rulebandit.logs.guards import obstacle
@@ -26,7 +28,9 @@ class Conclusion:
             and (rule.action is None or self.log.action_index(rule.action) != self.findings.best)
         ]
         self.obstacle = obstacle(scorer, self.findings, self.departures)
-        self.span = self.log.span + float(scorer.costs.max() - scorer.costs.min())
+        ends = scorer.sign * np.array(self.log.reward_range) - scorer.costs[:, None]
+        self.least, self.most = float(ends.min()), float(ends.max())
+        self.span = self.most - self.least
 
     def result(
         self, tested: Any, method: Method, folds: int, learned_rows: int, depends_on: list[str]
@@ -100,14 +104,14 @@ class Conclusion:
 
     def _value(self, target: int, where: Any = EVERYWHERE, by: Any = None) -> Estimate:
         value = self.findings.value(target, where, by)
-        return self._signed(self._widened(value, [target], where))
+        return self._signed(self._widened(value, [target], where).within(self.least, self.most))
 
     def _gain(self, where: Any) -> Estimate:
         return self._cautious(self.findings.lift(where), [STAND_IN, self.findings.best], where)
 
     def _cautious(self, lift: Estimate, targets: list[int], where: Any) -> Estimate:
         """Behind an obstacle, no interval may suggest a gain."""
-        lift = self._widened(lift, targets, where)
+        lift = self._widened(lift, targets, where).within(-self.span, self.span)
         return lift._replace(low=min(lift.low, 0.0)) if self.obstacle else lift
 
     def _widened(self, estimate: Estimate, targets: list[int], where: Any) -> Estimate:

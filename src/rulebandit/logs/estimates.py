@@ -19,6 +19,11 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def within(self, least: float, most: float) -> "Estimate":
+        """Without the ends that no true value could reach."""
+        mean, low, high = self
+        return Estimate(mean, min(max(low, least), mean), max(min(high, most), mean))
+
     def negated(self) -> "Estimate":
         return Estimate(0.0 - self.mean, 0.0 - self.high, 0.0 - self.low)
 
@@ -62,9 +67,10 @@ class Mean:
         freedom = 2 / max(np.sum(parts**4) - 1 / len(parts), 2 / max(len(parts) - 1, 1))
 
         def reach(side: int, among: int) -> float:
-            # The Cornish-Fisher term for a studentised mean; it only ever widens the interval.
+            # The Cornish-Fisher term for a studentised mean, on the long side only. It is doubled,
+            # since a sample that misses the rare large rewards also understates the skew.
             t = stdtrit(freedom, 1 - _TAIL / among)
-            stretch = max(side * skew, 0) * (2 * t**2 + 1) / 6
+            stretch = max(side * skew, 0) * (2 * t**2 + 1) / 3
             return float(math.hypot((t + stretch) * self.error, 2 * doubt))
 
         return Estimate(

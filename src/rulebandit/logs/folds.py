@@ -15,7 +15,7 @@ from rulebandit.logs.log import BUCKETS, Log, Rows
 T = TypeVar("T")
 
 UNSCORED = -1
-_STUDIED_ROWS = 150_000  # more folds are worth their time only on small logs
+_MOST, _STUDIED_ROWS = 5, 1_000_000  # large logs get fewer folds, which then lose little
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +29,10 @@ class Folds:
         return sample.take(self.of_bucket[sample.buckets] != fold)
 
 
-def crossed(log: Log, most: int) -> Folds:
+def crossed(log: Log) -> Folds:
     """Every row is scored, and every row is learned from."""
     ranks, buckets = _ranks(log)
-    size = min(max(_STUDIED_ROWS // len(log.sample), 2), most, buckets)
+    size = min(max(_STUDIED_ROWS // len(log.sample), 2), _MOST, buckets)
     return Folds(ranks % size, size)
 
 

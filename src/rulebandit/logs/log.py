@@ -107,7 +107,7 @@ class Log:
                 "with; use a log in which actions vary"
             )
         self.actions, self.counts = Named(self._names), counts[: len(self._names)]
-        self.span = float(highest - lowest)
+        self.reward_range = float(lowest), float(highest)
         self.sample = _joined(pieces)
 
     def _read(self) -> Iterator[tuple[Rows, Flags]]:

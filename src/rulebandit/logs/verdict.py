@@ -1,7 +1,9 @@
 """A result in words, the same for the terminal and the report."""
 
 from collections.abc import Iterator
+from typing import Any
 
+from rulebandit.logs.estimates import Estimate
 from rulebandit.logs.result import Result
 from rulebandit.logs.tally import ESTIMATORS
 from rulebandit.logs.wording import Digits, listed
@@ -21,11 +23,10 @@ def summary(result: Result) -> str:
         rules = printing.text(tested.branches, rule_figures(result))
         in_use = result.policy is tested
         parts.append(rules if in_use else f"Rules that were tried and are not advised:\n{rules}")
-    digits, health = Digits(result.value), result.health
-    best = next(a for a in result.actions if a.action == result.best_fixed_action)
+    digits, health = digits_for(result), result.health
     rows = [
         ("value of the policy", result.value, ""),
-        ("value of the best fixed action", best.value, ""),
+        ("value of the best fixed action", fixed_value(result), ""),
         ("value of the logged policy", result.logged_value, ""),
         ("lift of rules over the fixed action", result.lift, "+"),
         ("lift over the logged policy", result.lift_over_logged, "+"),
@@ -44,7 +45,7 @@ def summary(result: Result) -> str:
 
 def rule_figures(result: Result) -> dict[str, list[str]]:
     """The columns beside the tested rules."""
-    digits, rules = Digits(result.value), result.trial.rules
+    digits, rules = digits_for(result), result.trial.rules
     return {
         "traffic": [printing.percent(rule.traffic) for rule in rules],
         "reward": [digits(rule.reward.mean) if rule.traffic else "-" for rule in rules],
@@ -59,14 +60,34 @@ def units(result: Result) -> str:
     return f"{shown(setup.roles.reward)} per row{costs}{' (lower is better)' * setup.minimise}"
 
 
+def fixed_value(result: Result) -> Estimate:
+    return next(a.value for a in result.actions if a.action == result.best_fixed_action)
+
+
+def digits_for(result: Result) -> Digits:
+    return Digits(result.value, result.logged_value, *[result.lift] * result.personalise)
+
+
+def named(result: Result, action: Any) -> str:
+    """An action in a sentence, where a bare number would read as a figure."""
+    column = shown(result.setup.roles.action)
+    return (
+        shown(action) if isinstance(action, str) and action[1:] else f"{column} = {shown(action)}"
+    )
+
+
 def has_rules(result: Result) -> bool:
     """Whether anything was tested against the best fixed action."""
     return result.method == "given" or bool(result.trial.policy.rules)
 
 
 def _headline(result: Result) -> str:
-    best, lift, obstacle = shown(result.best_fixed_action), result.lift, result.health.obstacle
-    given, digits = result.method == "given", Digits(result.value)
+    best, lift, obstacle = (
+        named(result, result.best_fixed_action),
+        result.lift,
+        result.health.obstacle,
+    )
+    given, digits = result.method == "given", digits_for(result)
     assumed = ""
     if result.setup.propensities == "estimated":
         assumed = ", assuming that nothing outside the context swayed both action and reward"
@@ -92,7 +113,7 @@ def _headline(result: Result) -> str:
 
 
 def _reasons(result: Result) -> Iterator[str]:
-    digits, best = Digits(result.value), shown(result.best_fixed_action)
+    digits, best = digits_for(result), named(result, result.best_fixed_action)
     if result.health.obstacle:
         yield result.health.obstacle.reason
     elif not has_rules(result):
@@ -103,9 +124,17 @@ def _reasons(result: Result) -> Iterator[str]:
             f"{digits(result.lift.mean, '+')} over {best} "
             f"(95% interval {digits.interval(result.lift, '+')})."
         )
+    else:
+        fixed = fixed_value(result).mean
+        share = (
+            f", and is {result.lift.mean / fixed:.0%} of the fixed action's value"
+            if fixed > 0
+            else ""
+        )
+        yield f"The lift is in {units(result)}{share}."
     if result.rivals and not result.personalise:
         rivals = listed([shown(action) for action in result.rivals], "or")
-        yield f"The log does not show that {best} is better than {rivals}."
+        yield f"The log does not show that {best} is better than {rivals}; its lead may be luck."
     if result.lift_over_logged.high < 0:
         yield "The logged policy did better than this one, so keep it if you can."
 
@@ -114,7 +143,9 @@ def _cautions(result: Result) -> Iterator[str]:
     health = result.health
     if result.setup.propensities == "estimated":
         columns = [shown(name) for name in health.action_depends_on]
-        found = f"depends on {listed(columns)}" if columns else "depends on no one context column"
+        found = (
+            f"depends on {listed(columns)}" if columns else "shows no clear tie to any one column"
+        )
         yield (
             f"Propensities were estimated: the action {found}. The figures hold only if the "
             "context has everything that swayed both action and reward, and was all recorded "
@@ -128,5 +159,5 @@ def _cautions(result: Result) -> Iterator[str]:
             f"Poor overlap: uneven propensities leave an effective sample size of "
             f"{health.effective_rows:,.0f}, where an even split would give {even:,.0f}."
         )
-    if patchy := [shown(action.action) for action in result.actions if action.support < 1]:
+    if patchy := [named(result, a.action) for a in result.actions if a.support < 1]:
         yield f"Poor overlap: on some kinds of row the logger never took {listed(patchy, 'or')}."

@@ -19,15 +19,16 @@ def listed(items: Sequence[str], last: str = "and") -> str:
 
 
 class Digits:
-    """Writes figures with as many decimals as an estimate's precision warrants.
+    """Writes figures with as many decimals as the most precise estimate warrants.
 
-    >>> Digits(Estimate(0.18234, 0.17712, 0.18756)).interval(Estimate(0.0012, -0.004, 0.0063), "+")
+    >>> lift = Estimate(0.0012, -0.004, 0.0063)
+    >>> Digits(lift).interval(lift, "+")
     '-0.004 to +0.006'
     """
 
-    def __init__(self, estimate: Estimate) -> None:
-        size = min(estimate.high - estimate.low, abs(estimate.mean) or math.inf)
-        self.decimals = max(1 - math.floor(math.log10(size)), 0) if size > 1e-12 else 2
+    def __init__(self, *estimates: Estimate) -> None:
+        widths = [e.high - e.low for e in estimates if e.high - e.low > 1e-12 * abs(e.mean)]
+        self.decimals = max(1 - math.floor(math.log10(min(widths, default=0.1))), 0)
 
     def __call__(self, number: float, sign: str = "") -> str:
         return f"{number:{sign}z,.{self.decimals}f}"

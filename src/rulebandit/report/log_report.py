@@ -11,9 +11,7 @@ from rulebandit.logs import verdict
 from rulebandit.logs.estimates import Estimate
 from rulebandit.logs.result import Result
 from rulebandit.logs.tally import ESTIMATORS
-from rulebandit.logs.wording import Digits
 from rulebandit.report.html import render
-from rulebandit.rules.conditions import shown
 from rulebandit.rules.policy import Policy
 
 _CHARTED_ACTIONS = 10
@@ -69,7 +67,8 @@ def page(result: Result, sql: str | None, source: str) -> str:
         result=result,
         source=source,
         sql=sql,
-        digits=Digits(result.value),
+        digits=verdict.digits_for(result),
+        best=verdict.named(result, result.best_fixed_action),
         units=verdict.units(result),
         has_rules=verdict.has_rules(result),
         rule_figures=verdict.rule_figures(result),
@@ -85,7 +84,7 @@ def _bars(result: Result) -> list[Bar]:
     name = "The policy" if result.method == "given" else "The rules"
     lines = [(name, result.trial.value, in_use)] if verdict.has_rules(result) else []
     lines += [
-        (f"{shown(a.action)} for everybody", a.value, not in_use and a is fixed[0])
+        (f"{verdict.named(result, a.action)} for everybody", a.value, not in_use and a is fixed[0])
         for a in fixed[:_CHARTED_ACTIONS]
     ]
     lines.append(("The logged policy", result.logged_value, False))

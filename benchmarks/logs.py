@@ -1,0 +1,281 @@
+"""Learning from logs: lift beside the peers, coverage, false claims, and time.
+
+python benchmarks/logs.py lift [--logs 100]
+python benchmarks/logs.py coverage [--logs 100] [--only NAME ...]
+python benchmarks/logs.py experiments --data FOLDER
+python benchmarks/logs.py scale [--rows 10000000]
+python benchmarks/logs.py wide
+"""
+
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: products here are tiny
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from simulated_logs import COLUMNS, Shop, visitors
+
+import rulebandit as rb
+
+ROWS = 6000
+PEOPLE = visitors(30_000, np.random.default_rng(0))  # on whom true values are worked out
+SCENARIOS = {  # the world's settings, the log's, and the analysis's
+    "rules": ({}, {}, {}),
+    "weak rules": ({"strength": 0.5}, {}, {}),
+    "money": ({"money": 1.0}, {}, {}),
+    "very skewed money": ({"money": 1.5}, {}, {}),
+    "noise": ({"strength": 0}, {}, {}),
+    "noise, money": ({"strength": 0, "money": 1.5}, {}, {}),
+    "one best action": ({"strength": 0, "uneven": True}, {}, {}),
+    "5 rows a person": ({}, {"repeats": 5}, {"group": "person"}),
+    "noise, 5 rows a person": ({"strength": 0}, {"repeats": 5}, {"group": "person"}),
+    "estimated propensities": ({"confounded": True}, {}, {"propensity": None}),
+}
+_OPEN_BANDIT = "--action item_id --reward click --propensity propensity_score --context user*"
+EXPERIMENTS = {
+    "hillstrom": "--action segment --reward visit --randomized --context *,!conversion,!spend",
+    "social_pressure": "--action messages --reward primary2006 --randomized --context *",
+    "gss_welfare": "--action w --reward y --randomized --context *",
+    "broockman_legislators": "--action treat_out --reward responded --randomized --context *",
+    "actg175": "--action arms --reward cd420 --randomized --context "
+    "*,!pidnum,!treat,!offtrt,!cd496,!r,!cd820,!cens,!days",
+    "ist": "--action RXASP --reward ID14 --minimise --randomized --context SEX,AGE,STYPE,R*,!RXHEP",
+    "obd_men_random": _OPEN_BANDIT,
+    "obd_men_bts": _OPEN_BANDIT,
+}
+
+
+def learned(log, **options):
+    return rb.learn_from_log(log, COLUMNS, **{"propensity": "p", **options})
+
+
+def earned(world, means, actions):
+    """Each person's expected reward under these actions."""
+    names, codes = np.unique(np.asarray(actions, str), return_inverse=True)
+    return means[np.arange(len(means)), np.array([*map(world.actions.index, names)])[codes]]
+
+
+def encoded(frame):
+    """What a careful user does for the peers: flags for categories and blanks, scaled numbers."""
+    columns = []
+    for name, known in PEOPLE.to_dict().items():
+        if known.dtype == pl.String:
+            columns += [frame[name] == level for level in known.unique().sort()]
+        else:
+            cells, known = frame[name].cast(float), known.cast(float)
+            columns.append(((cells - known.mean()) / known.std()).fill_null(0))
+            columns += [cells.is_null()] * known.has_nulls()
+    return np.column_stack([column.to_numpy().astype(float) for column in columns])
+
+
+def policy_tree(depth):
+    def play(world, log):
+        from econml.policy import DRPolicyTree
+
+        tree = DRPolicyTree(max_depth=depth, min_samples_leaf=100, honest=False, **_nuisances())
+        tree.fit(log["reward"].to_numpy(), log["action"].to_numpy(), X=encoded(log))
+        return np.array(world.actions)[tree.predict(encoded(PEOPLE))]
+
+    return play
+
+
+def _nuisances():
+    from sklearn.linear_model import LogisticRegression, Ridge
+
+    return {
+        "model_regression": Ridge(),
+        "model_propensity": LogisticRegression(),
+        "random_state": 0,
+    }
+
+
+def vowpal(flags, passes):
+    def play(world, log):
+        import vowpalwabbit
+
+        def features(frame):
+            return [" ".join(f"f{j}:{x:.3f}" for j, x in enumerate(r) if x) for r in encoded(frame)]
+
+        model = vowpalwabbit.Workspace(f"--cb {len(world.actions)} {flags} --quiet")
+        labels = log.select("action", "reward", "p").iter_rows()
+        lines = [
+            f"{world.actions.index(action) + 1}:{-reward}:{p} |c {cells}"
+            for (action, reward, p), cells in zip(labels, features(log), strict=True)
+        ]
+        for line in lines * passes:
+            model.learn(line)
+        chosen = [model.predict(f"|c {cells}") - 1 for cells in features(PEOPLE[:5000])]
+        return np.array(world.actions)[chosen]
+
+    return play
+
+
+PEERS = {
+    **{f"EconML DRPolicyTree, depth {depth}": policy_tree(depth) for depth in (2, 3, 4)},
+    "Vowpal Wabbit --cb": vowpal("", 1),
+    "Vowpal Wabbit --cb -l 0.05, 3 passes": vowpal("-l 0.05", 3),
+    "Vowpal Wabbit --cb -l 0.05 -q cc, 3 passes": vowpal("-l 0.05 -q cc", 3),
+}
+
+
+def lift(options):
+    """The share of the possible lift over the best fixed action that each policy captures."""
+    found = defaultdict(list)
+    for seed in range(options.first, options.first + options.logs):
+        world = Shop(seed, options.strength)
+        log, means = world.log(ROWS), world.means(PEOPLE)
+        result = learned(log)
+        policies = {
+            "rulebandit": result.policy.apply(PEOPLE),
+            "rulebandit's rules, even if not advised": result.trial.policy.apply(PEOPLE),
+        }
+        if not options.alone:
+            policies |= {name: play(world, log) for name, play in PEERS.items()}
+        for name, actions in policies.items():
+            seen = means[: len(actions)]
+            fixed, most = seen.mean(0).max(), seen.max(1).mean()
+            found[name].append((earned(world, seen, actions).mean() - fixed) / (most - fixed))
+        extra = len(result.policy.rules) - len(world.rules)
+        found["personalise"].append(result.personalise)
+        found["at most two rules more than the truth"].append(extra <= 2)
+        found["reward rate of the logs"].append(log["reward"].mean())
+    for name, shares in found.items():
+        print(f"{name:45} {np.mean(shares):6.1%} ± {np.std(shares) / len(shares) ** 0.5:.1%}")
+
+
+def coverage(options):
+    """How often each interval holds the truth, and how often a lift is claimed."""
+    pooled = defaultdict(list)
+    for name in options.only or SCENARIOS:
+        settings, logging, analysis = SCENARIOS[name]
+        found = defaultdict(list)
+        for seed in range(options.first, options.first + options.logs):
+            world = Shop(seed, **settings)
+            result = learned(world.log(ROWS, **logging), **analysis)
+            for check, outcomes in _checks(world, result).items():
+                found[check] += outcomes
+                pooled[check] += outcomes
+        _print_shares(name, found)
+    _print_shares(f"all {len(pooled['value']):,} logs", pooled)
+
+
+def _print_shares(name, found):
+    shares = [f"{check} {np.mean(hits):.1%}" for check, hits in found.items() if hits]
+    print(f"{name}: {', '.join(shares)}", flush=True)
+
+
+def _checks(world, result):
+    def holds(estimate, truth):
+        return estimate.low - 1e-9 <= truth <= estimate.high + 1e-9
+
+    means, tested = world.means(PEOPLE), result.trial.policy
+    fired, fixed = tested.fired(PEOPLE), means.mean(0).max()
+    advised, tried = (earned(world, means, p.apply(PEOPLE)) for p in (result.policy, tested))
+    gains = tried - means[:, world.actions.index(result.best_fixed_action)]
+    return {
+        "value": [holds(result.value, advised.mean())],
+        "lift": [holds(result.lift, tried.mean() - fixed)],
+        "rules' gains": [
+            holds(rule.gain, gains[fired == j].mean())
+            for j, rule in enumerate(result.trial.rules)
+            if rule.gain and np.any(fired == j)
+        ],
+        "personalise": [result.personalise],
+        "false claims": [result.personalise and advised.mean() <= fixed + 1e-9],
+        "beats the logger": [result.lift_over_logged.low > 0],
+    }
+
+
+def timed(*command):
+    """A command's output, seconds, CPU seconds and peak memory in MB, in a process of its own."""
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{command} failed")
+    seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+    return output, f"{seconds:.1f} s, {cpu:.1f} CPU s, {usage.ru_maxrss / 1024:,.0f} MB", seconds
+
+
+def command(path, arguments):
+    with tempfile.TemporaryDirectory() as out:
+        learn = sys.executable, "-m", "rulebandit", "learn"
+        return timed(*learn, str(path), *arguments.split(), "--out", out)
+
+
+def experiments(options):
+    learned(Shop(0).log(ROWS))  # compile
+    for name, arguments in EXPERIMENTS.items():
+        output, cost, _ = command(options.data / f"{name}.csv.gz", arguments)
+        print(f"== {name}: {cost}\n{output.rpartition('Wrote')[0]}", flush=True)
+
+
+def scale(options):
+    """One file with ten context columns, and the same rows as Vowpal Wabbit's driver reads them."""
+    world, step = Shop(0), 500_000
+    learned(world.log(ROWS))  # compile
+    with tempfile.TemporaryDirectory() as folder:
+        table, lines = Path(folder, "log.csv"), Path(folder, "log.vw")
+        with table.open("wb") as csv, lines.open("wb") as vw:
+            for part, start in enumerate(range(0, options.rows, step)):
+                log = world.log(min(step, options.rows - start), part=part).drop("person")
+                log.write_csv(csv, include_header=not part)
+                _as_vowpal(log).write_csv(vw, include_header=False, quote_style="never")
+        output, cost, ours = command(table, "--context * --propensity p")
+        print(f"{output}\nrulebandit: {cost}, {options.rows / ours:,.0f} rows a second")
+        flags = f"--cb {len(world.actions)} -d {lines} --quiet"
+        _, cost, theirs = timed(sys.executable, "-m", "vowpalwabbit", *flags.split())
+        print(f"Vowpal Wabbit: {cost}, {options.rows / theirs:,.0f} rows a second")
+        print(f"ratio {theirs / ours:.2f}")
+
+
+def _as_vowpal(log):
+    cells = [
+        pl.format(f"{name}{':' if log[name].dtype.is_numeric() else '='}{{}}", name)
+        for name in COLUMNS
+    ]
+    action = pl.col("action").str.tail(1).cast(int) + 1
+    label = pl.format("{}:{}:{} |", action, -pl.col("reward"), "p")
+    return log.select(pl.concat_str(label, *cells, separator=" ", ignore_nulls=True))
+
+
+def wide(options):
+    """100,000 rows, 200 columns and 20 actions, with two true rules."""
+    learned(Shop(0).log(ROWS))  # compile
+    rng = np.random.default_rng(0)
+    cells, actions = rng.normal(size=(100_000, 200)).round(2), rng.integers(20, size=100_000)
+    best = np.where(cells[:, 7] > 0.5, 3, np.where(cells[:, 150] < -0.5, 11, 0))
+    rewards = rng.random(len(cells)) < np.where(actions == best, 0.25, 0.1)
+    with tempfile.TemporaryDirectory() as folder:
+        log = pl.DataFrame(cells).with_columns(action=actions, reward=rewards)
+        log.write_csv(path := Path(folder, "log.csv"))
+        print(*command(path, "--context * --randomized")[:2], sep="\n")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (lift, coverage, experiments, scale, wide)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--logs", type=int, default=100, help="how many of each kind")
+    parser.add_argument("--first", type=int, default=0, help="the first world's seed")
+    parser.add_argument("--strength", type=float, default=1.0, help="scales what the rules add")
+    parser.add_argument("--alone", action="store_true", help="leave out the peers")
+    parser.add_argument("--only", nargs="+", choices=SCENARIOS)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument(
+        "--data", type=Path, default=Path(), help="the folder of public experiments"
+    )
+    options = parser.parse_args()
+    parts[options.part](options)

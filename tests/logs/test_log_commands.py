@@ -1,0 +1,98 @@
+import json
+import shlex
+from html.parser import HTMLParser
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pytest
+
+import rulebandit as rb
+
+COLUMNS = "--action", "offer", "--reward", "bought", "--propensity", "p"
+LEARN = "learn", "log.csv", *COLUMNS, "--context", "device,age,spend", "--out", "out"
+
+
+def written():
+    return {path.name: path.read_bytes() for path in Path("out").iterdir()}
+
+
+def test_learn_then_evaluate(run, shop, learned):
+    log = shop.log()
+    log.write_csv("log.csv")
+    status, out, _ = run(*LEARN, "--json")
+    answer, policy = json.loads(out), rb.Policy.load("out/policy.json")
+    assert (status, answer["personalise"], answer["best_fixed_action"]) == (0, True, "banner")
+    assert answer["lift"] == pytest.approx(learned.lift._asdict())
+    assert set(written()) == {"policy.json", "policy.sql", "agent.npz", "report.html"}
+    by_sql = duckdb.sql(f"SELECT {Path('out/policy.sql').read_text()} FROM 'log.csv'").fetchall()
+    assert [offer for (offer,) in by_sql] == policy.apply(log).tolist()
+
+    shop.log(seed=1).rename(str.title).write_csv("june.csv")
+    status, out, _ = run("evaluate", "out/policy.json", "june.csv", *COLUMNS, "--out", "out")
+    assert (status, out.split(",")[0]) == (0, "The policy beats the best fixed action")
+    assert "evaluation.html" in written()
+
+
+def test_without_support_for_rules_the_files_hold_the_fixed_action(run, shop):
+    shop.log().with_columns(store=pl.int_range(3000) % 4).write_csv("log.csv")
+    _, out, _ = run(*LEARN, "--group", "store")
+    assert out.splitlines()[0].endswith("use banner.")
+    assert "Rules that were tried and are not advised" in out
+    assert rb.Policy.load("out/policy.json").rules == []
+    assert "coupon" not in Path("out/policy.sql").read_text()
+
+
+def test_without_context_it_offers_a_command_that_works(run, shop):
+    shop.log(300).with_columns(basket=pl.col("bought") * 5).write_csv("my log.csv")
+    status, _, error = run("learn", "my log.csv", *COLUMNS)
+    assert status == 2
+    assert "device, age, spend, basket" in error
+    command = shlex.split(error.splitlines()[-1])
+    assert command[-2:] == ["--context", "device,age,spend"]
+    assert run(*command[1:])[0] == 0
+
+
+def test_a_failed_run_leaves_the_folder_whole(run, shop, monkeypatch):
+    def full_disk(agent, path):
+        raise OSError(28, "No space left on device")
+
+    shop.log(300).write_csv("log.csv")
+    run(*LEARN)
+    before = written()
+    shop.log(400, seed=1).write_csv("log.csv")
+    for mistake in ("--cost", "coupon"), ("--cost", "gift=1"), ("--dialect", "cobol"):
+        status, out, error = run(*LEARN, *mistake)
+        assert (status, out, len(error.splitlines())) == (2, "", 1)
+    monkeypatch.setattr(rb.RuleBandit, "save", full_disk)
+    assert run(*LEARN)[0] == 2
+    assert written() == before
+
+
+def test_numbered_actions_take_costs(run, shop):
+    numbers = pl.col("offer").replace_strict({"banner": 0, "coupon": 1, "shipping": 2})
+    shop.log(600).with_columns(numbers).write_csv("log.csv")
+    _, out, _ = run(*LEARN, "--cost", "0=5", "--cost", "2=5", "--json")
+    assert json.loads(out)["best_fixed_action"] == 1
+
+
+def test_a_vowpal_wabbit_log_needs_no_options(run):
+    lines = [f"{1 + i % 2}:{i % 2 ^ i // 2 % 2}:0.5 | side={i // 2 % 2}" for i in range(400)]
+    Path("log.vw").write_text("\n".join(lines))
+    answer = json.loads(run("learn", "log.vw", "--json")[1])
+    assert answer["value"]["mean"] == pytest.approx(0, abs=0.02)
+    assert answer["lift"]["mean"] == pytest.approx(0.5, abs=0.05)
+
+
+def test_the_report_is_self_contained_and_users_text_stays_text(shop, tmp_path):
+    hostile = "<script src=//x>'\"&{{ 7*7 }}"
+    log = shop.log().with_columns(pl.col("offer").replace("coupon", hostile))
+    result = shop.learn(log.rename({"age": "<img src=x>"}), context="*")
+    rb.write_report(result, tmp_path)
+    tags, texts, parser = [], [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = texts.append
+    parser.feed((tmp_path / "report.html").read_text("utf-8"))
+    assert {tag for tag, _ in tags} & {"script", "img", "svg"} == {"svg"}
+    assert {found.get("src") or found.get("href") for _, found in tags} == {None, "data:,"}
+    assert {hostile, result.verdict[0], result.policy.to_sql()} <= set(texts)

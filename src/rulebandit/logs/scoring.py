@@ -18,7 +18,6 @@ from rulebandit.tables.table import Table
 
 # The tally's two policies: the one under test, and what stands in for it on rows that chose it.
 OWN, STAND_IN = -2, -1
-_LEAST_WINDOW = 100_000
 _EXPECTED_CELLS = 4_000_000
 
 
@@ -59,9 +58,9 @@ class Scorer:
         self, rows: Rows, distil: Callable[[RuleBandit], Policy | None], judges: bool = True
     ) -> Judge:
         log = self.log
-        window = max(len(rows), _LEAST_WINDOW)
-        agent = RuleBandit(log.actions, log.seed, costs=self.setup.costs, window=window)
+        agent = RuleBandit(log.actions, log.seed, costs=self.setup.costs, window=100 + len(rows))
         agent.study(rows.contexts, log.actions.names(rows.actions), self.sign * rows.rewards)
+        agent.window = None  # it has read every row; online, the usual window keeps it quick
         unknown = judges and self.setup.propensities == "estimated"
         return Judge(
             agent, distil(agent), LoggerModel(rows, self.shares, log.seed) if unknown else None

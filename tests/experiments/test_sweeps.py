@@ -12,6 +12,8 @@ from scipy import stats
 import rulebandit as rb
 from rulebandit import experiments, worlds
 from rulebandit.experiments import Case, Performance, Results, TimeToSolution, compare, sweep
+from rulebandit.experiments.checkpoint import fingerprint
+from rulebandit.learners.registry import LEARNERS as LEARNER_NAMES
 
 LEARNERS = {"bold": partial(rb.IE, z=1.5), "timid": partial(rb.IE, z=8.0)}
 WORLDS = {"one": worlds.kaelbling(1), "two": worlds.kaelbling(2)}
@@ -91,6 +93,14 @@ def test_a_checkpoint_is_not_used_for_other_settings(tmp_path):
     first = reward()
     for change in [{"z": 8.0}, {"at": 200}, {"steps": 200}]:
         assert reward(**change) == reward(**change, checkpoint=None) != first
+
+
+@pytest.mark.parametrize("name", LEARNER_NAMES)
+def test_every_new_learner_has_a_steady_fingerprint(name):
+    make = LEARNER_NAMES[name]
+    assert (
+        fingerprint(make([0, 1], 0)) == fingerprint(make([0, 1], 0)) != fingerprint(make([0, 2], 0))
+    )
 
 
 def test_another_file_is_never_taken_for_a_checkpoint(tmp_path):

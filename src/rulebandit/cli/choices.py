@@ -40,6 +40,18 @@ def learner_from(text: str) -> Make:
     return partial(make, **given)
 
 
+def check_fit(name: str, make: Make, world: worlds.World, needs_rules: bool) -> None:
+    """Refuse, before any run, a learner that cannot do what is asked of it."""
+    try:
+        example = make(world.actions, seed=0)
+    except InputError as error:
+        wide = isinstance(world, worlds.Puzzle) and "actions" in str(error)
+        cure = "; crbp, cascade and table take more" if wide else ""
+        raise InputError(f"--learner {name}: {error}{cure}") from None
+    if needs_rules and not hasattr(example, "policy"):
+        raise InputError(f"--policy saves the first learner's rules, and {name} has none")
+
+
 def world_from(
     text: str, label: str | None, bits: int | None, chances: str | None, switch_at: int | None
 ) -> worlds.World:
@@ -69,12 +81,12 @@ def world_from(
 def _labelled(path: str, label: str | None) -> worlds.Labelled:
     from rulebandit.tables.files import column_names, match_column, read_table
 
+    names = column_names(path)
     if label is None:
-        names = column_names(path)
         shown = ", ".join(names if len(names) < 12 else [*names[:5], "...", *names[-5:]])
         raise InputError(f"a table needs --label, to name the column to be guessed: {shown}")
-    table = read_table(path)
-    return worlds.Labelled(table, match_column(label, table.columns))
+    column = match_column(label, names)
+    return worlds.Labelled(read_table(path), column)
 
 
 def _value(node: ast.expr) -> Any:

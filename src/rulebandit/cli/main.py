@@ -45,7 +45,8 @@ def before_command(
         raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())
-    elif "--help" not in sys.argv:  # this runs before a command's own --help, which must be quick
+    elif "--help" not in sys.argv and context.invoked_subcommand != "apply":
+        # Importing Numba takes a while, and neither a command's help nor `apply` needs it.
         from rulebandit.core.jit import on_first_compile
 
         on_first_compile(lambda: print(_COMPILING, file=sys.stderr))

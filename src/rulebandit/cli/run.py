@@ -39,7 +39,7 @@ def run(
         Path | None, Option(metavar="FILE", help="Draw regret and reward as .png, .svg or .pdf.")
     ] = None,
     policy: Annotated[
-        Path | None, Option(metavar="FILE", help="Save the first rules shown, as JSON.")
+        Path | None, Option(metavar="FILE", help="Save the first learner's rules as JSON.")
     ] = None,
     as_json: AsJson = False,
     bits: Annotated[int | None, Option(help="How many bits a formula's world has.")] = None,
@@ -53,7 +53,7 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Let learners loose in a world or on a labelled table, and show what they learned."""
-    from rulebandit.cli.choices import learner_from, world_from
+    from rulebandit.cli.choices import check_fit, learner_from, world_from
     from rulebandit.experiments.readouts import WithPolicy
     from rulebandit.experiments.sweeps import Case, sweep
     from rulebandit.report.runs import comparison, summarised
@@ -68,6 +68,8 @@ def run(
         check_format(plot)
     learners = {name: learner_from(name) for name in learner or ["rulebandit"]}
     task = world_from(world, label, bits, chances, switch_at)
+    for i, (name, make) in enumerate(learners.items()):
+        check_fit(name, make, task, needs_rules=bool(policy) and i == 0)
     if left_out := getattr(task, "unlabelled", 0):
         print(f"note: rows with no label are left out: {left_out:,}", file=sys.stderr)
     if steps and steps > task.length:
@@ -89,6 +91,4 @@ def run(
     if plot:
         plot_runs(results, plot, Path(world).name)
     if policy:
-        if not (found := [summary["policy"] for summary in summaries if summary["policy"]]):
-            raise InputError("--policy needs a learner that has rules, such as rulebandit")
-        Policy.from_dict(found[0]).save(policy)
+        Policy.from_dict(summaries[0]["policy"]).save(policy)

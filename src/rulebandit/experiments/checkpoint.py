@@ -45,5 +45,10 @@ def fingerprint(*settings: object) -> str:
     digest = hashlib.sha256()
     digester = Digester(SimpleNamespace(write=digest.update), protocol=4)
     digester.fast = True  # no back references, which depend on what objects happen to be shared
-    digester.dump((__version__, settings))
+    try:
+        digester.dump((__version__, settings))
+    except (TypeError, ValueError, RecursionError, pickle.PicklingError) as error:
+        raise InputError(
+            f"a checkpoint needs settings that pickle, with no cycles: {error}"
+        ) from error
     return digest.hexdigest()[:24]

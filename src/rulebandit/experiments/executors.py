@@ -27,6 +27,7 @@ def cluster(address: str, timeout: float = 10) -> Iterator[Executor]:
     """An executor on the Dask scheduler at `address`, whose workers must have rulebandit."""
     distributed = import_extra("distributed", "dask")
     try:
+        distributed.comm.resolve_address(address)  # a Client with a malformed one hangs at exit
         client = distributed.Client(address, timeout=timeout, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from error

@@ -14,8 +14,8 @@ from rulebandit.worlds.dealt import DealtWorld
 
 @dataclass(frozen=True)
 class WithPolicy(Performance):
-    """Adds `final_reward`, the mean over the last tenth or so. To the run whose seed is `shown` it
-    adds the `policy`, if the learner has one, and how often that picks a best action."""
+    """Adds means over about the last tenth of the steps. To the run whose seed is `shown` it adds
+    the `policy`, if the learner has one, and how often that picks a best action."""
 
     shown: int = 0
 
@@ -23,10 +23,9 @@ class WithPolicy(Performance):
         self, learner: Learner, world: World, seed: int, report: Report | None
     ) -> dict[str, Any]:
         found = super().__call__(learner, world, seed, report)
-        ends = found["ends"]
-        late = ends > 0.9 * found["steps"]
-        sizes = np.diff(ends, prepend=0)
-        found["final_reward"] = float(np.average(found["rewards"][late], weights=sizes[late]))
+        late = np.diff(found["ends"], prepend=0) * (found["ends"] > 0.9 * found["steps"])
+        for name, curve in [("final_reward", "rewards"), ("final_endings", "endings")]:
+            found[name] = float(np.average(found[curve], weights=late))
         if seed == self.shown and hasattr(learner, "policy"):
             policy = learner.policy()
             found["policy"] = policy.to_dict()

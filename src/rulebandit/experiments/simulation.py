@@ -27,7 +27,7 @@ class Run:
     ends: Ints  # the steps taken by the end of each block
     rewards: Floats  # the mean per step in each block
     regrets: Floats  # likewise
-    episodes: int  # how many ended
+    endings: Floats  # likewise, of episodes
 
     @property
     def steps(self) -> int:
@@ -42,6 +42,11 @@ class Run:
     def regret(self) -> float:
         """The expected reward lost against always choosing the best action, in total."""
         return float(np.sum(self.regrets * self.sizes))
+
+    @property
+    def episodes(self) -> int:
+        """How many ended."""
+        return round(float(np.sum(self.endings * self.sizes)))
 
     @property
     def sizes(self) -> Ints:
@@ -71,18 +76,17 @@ def simulate(
     blocks = -(-steps // whole("block", block, 1))
     if blocks > MAX_BLOCKS:
         raise InputError(f"at most {MAX_BLOCKS:,} blocks can be kept; give a larger block")
-    sums, episodes = np.zeros((2, blocks)), 0
+    sums = np.zeros((3, blocks))
     while (start := simulation.steps) < steps:
         outcomes = simulation.advance(steps - start)
         cuts = np.arange(-(start % block), outcomes.shape[1], block).clip(0)
         kept = sums[:, start // block :][:, : len(cuts)]
-        kept += np.add.reduceat(outcomes[:2], cuts, axis=1) if block > 1 else outcomes[:2]
-        episodes += np.count_nonzero(outcomes[2])
+        kept += np.add.reduceat(outcomes, cuts, axis=1) if block > 1 else outcomes
         if progress:
             progress(simulation.steps)
     ends = np.minimum(np.arange(1, blocks + 1) * block, steps)
     sums /= np.diff(ends, prepend=0)
-    return Run(ends, sums[0], sums[1], int(episodes))
+    return Run(ends, *sums)
 
 
 class Simulation:

@@ -53,6 +53,7 @@ class Performance:
             "episodes": run.episodes,
             "ends": run.ends,
             "rewards": run.rewards,
+            "endings": run.endings,
             "regrets": (run.regrets * run.sizes).cumsum(),
         }
 
@@ -112,12 +113,15 @@ def sweep(
     cases, seed = list(cases), whole("seed", seed)
     whole("runs", sum(whole("runs", case.runs, 1) for case in cases), 1, MAX_RUNS)
     saved = Checkpoint(checkpoint) if checkpoint else None
+    holds_gil = not all(isinstance(case.world, CompiledWorld) for case in cases)
     plan = []
     for case in cases:
         if not callable(case.make) or not isinstance(case.world, World):
             raise InputError(f"{case.labels} needs a learner's class or a function, and a world")
         example = case.make(case.world.actions, seed=0)  # refuses bad settings before any run
         settings = fingerprint(case.labels, example, case.world, case.measure) if saved else ""
+        if holds_gil and executor is None:
+            simulate(example, case.world, 1, seed)  # compiles once here, not in every process
         plan += [(case, seed + r, f"{settings}-{seed + r}") for r in range(case.runs)]
     values = {i: saved.runs[key] for i, (*_, key) in enumerate(plan) if saved and key in saved.runs}
     under_way: dict[int, float] = {}
@@ -138,6 +142,5 @@ def sweep(
         advanced(i, 1.0)
 
     jobs = {i: partial(case.run, s) for i, (case, s, _) in enumerate(plan) if i not in values}
-    holds_gil = not all(isinstance(case.world, CompiledWorld) for case in cases)
     spread(jobs, finished, advanced, executor, holds_gil)
     return Results([{**case.labels, "seed": s, **values[i]} for i, (case, s, _) in enumerate(plan)])

@@ -34,7 +34,8 @@ def summarised(runs: Results) -> dict[str, Any]:
         if len(runs) > 1:
             summary[f"{name}_interval"] = [finite(end) for end in runs.interval(name)[1:]]
     summary["final_reward"] = float(runs.values("final_reward").mean())
-    summary["episodes"] = float(runs.values("episodes").mean())
+    if endings := float(runs.values("final_endings").mean()):
+        summary["final_episode_reward"] = summary["final_reward"] / endings
     policy = first.get("policy") and Policy.from_dict(first["policy"])
     summary["rules"] = [repr(rule) for rule in policy.rules] if policy else []
     summary["default"] = policy.default if policy else None
@@ -49,8 +50,8 @@ def comparison(summaries: list[dict[str, Any]]) -> str:
     columns = {"reward per step": ("reward", ".4f"), "in the last tenth": ("final_reward", ".4f")}
     if first["regret"] is not None:
         columns["total regret"] = ("regret", ",.1f")
-    if any(summary["episodes"] for summary in summaries):
-        columns["episodes"] = ("episodes", ",.0f")
+    if all("final_episode_reward" in summary for summary in summaries):
+        columns["per episode then"] = ("final_episode_reward", ",.3f")
     rows = [
         [s["learner"], *(_figure(s, *column) for column in columns.values())] for s in summaries
     ]

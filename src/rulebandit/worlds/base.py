@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rulebandit.learners.base import Learner
 
 Random = np.random.Generator
+MAX_STEPS = 10**15
 _WORLD_STREAM = 1_000  # apart from a learner's streams, so that both may be given one seed
 
 
@@ -46,7 +47,8 @@ class World:
 
     def run_length(self, steps: int | None = None) -> int:
         """How many steps a run has, if so many are asked for."""
-        return int(min(self.steps if steps is None else whole("steps", steps, 1), self.length))
+        wanted = self.steps if steps is None else whole("steps", steps, 1, MAX_STEPS)
+        return int(min(wanted, self.length))
 
 
 class CompiledWorld(World):

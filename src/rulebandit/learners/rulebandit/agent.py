@@ -14,6 +14,7 @@ from rulebandit.learners.base import Learner
 from rulebandit.learners.rulebandit import knobs
 from rulebandit.learners.rulebandit.drift import Watch
 from rulebandit.learners.rulebandit.explain import Explanation, explanation
+from rulebandit.learners.rulebandit.explore import Temper
 from rulebandit.learners.rulebandit.link import RewardScale, scale_of
 from rulebandit.learners.rulebandit.model import RuleModel, expect_rows, new_scores
 from rulebandit.learners.rulebandit.search import Search
@@ -74,10 +75,10 @@ class RuleBandit(Learner):
             terms=self.search.first_terms(count),
             aides=no_aides(count, new_rng(seed, 102)),
             watch=Watch(np.zeros(3)),
+            temper=Temper(4.0, 0.0, np.zeros(4)),
             costs=prices,
             owed=np.zeros(count),
             patience=np.array([np.inf]),
-            moments=np.zeros(4),
             earliest=0,
             scores=new_scores(count, 0),
             kn=knobs.array(),
@@ -156,7 +157,7 @@ class RuleBandit(Learner):
                     self.schema.fields, window, scale, len(self.actions), True, passes
                 )
             window = window._replace(forecasts=window.fits)
-            self.state = planned(state._replace(scale=scale, terms=terms), window, False, False)
+            self.state = planned(state._replace(scale=scale, terms=terms), window, 0.0, len(rows))
             self.search = search
 
     def widen(self, fields: list[Field]) -> None:

@@ -39,7 +39,7 @@ def score_aides(aides: Aides, x: Floats, raw: Floats, kn: Floats) -> None:
 
 @kernel
 def update_aides(
-    aides: Aides, scale: RewardScale, raw: Floats, action: int, y: float, kn: Floats
+    aides: Aides, scale: RewardScale, signal: float, raw: Floats, action: int, y: float, kn: Floats
 ) -> None:
     """Take in a share `y`, for the context that was scored last."""
     awake, values = aides.blend.awake, aides.features.values
@@ -48,5 +48,5 @@ def update_aides(
             update_trends(aides.trends[view], scale, values, action, y, raw[TRENDS + view])
     if awake[CASES] or awake[CASES + 1]:
         update_cases(
-            aides.cases, scale, awake[CASES:], values, action, y, raw[CASES:], aides.rng, kn
+            aides.cases, scale, signal, awake[CASES:], values, action, y, raw[CASES:], aides.rng, kn
         )

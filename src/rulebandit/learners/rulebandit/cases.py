@@ -91,6 +91,7 @@ def score_cases(cases: Cases, views: Flags, values: Singles, scores: Floats, kn:
 def update_cases(
     cases: Cases,
     scale: RewardScale,
+    signal: float,
     views: Flags,
     values: Singles,
     action: int,
@@ -121,18 +122,24 @@ def update_cases(
     for view in range(2):
         for a in range(scores.shape[1]):
             cases.pulls[view, a, case] = 0.0
-    _settle(cases, scale, views, case, scores, kn)
+    _settle(cases, scale, signal, views, case, scores, kn)
     for _ in range(int(kn[5])):
         case = below(rng, cases.counts[0])
         for j in range(values.size):
             values[j] = cases.values[j, case]
         score_cases(cases, views, values, cases.work[:2], kn)
-        _settle(cases, scale, views, case, cases.work[:2], kn)
+        _settle(cases, scale, signal, views, case, cases.work[:2], kn)
 
 
 @routine
 def _settle(
-    cases: Cases, scale: RewardScale, views: Flags, case: int, scores: Floats, kn: Floats
+    cases: Cases,
+    scale: RewardScale,
+    signal: float,
+    views: Flags,
+    case: int,
+    scores: Floats,
+    kn: Floats,
 ) -> None:
     """Set a case's pull to what the posterior mode asks, given all the others."""
     action, y, blames = int(cases.records[case, ACTION]), cases.records[case, SHARE], cases.work[2]
@@ -144,8 +151,8 @@ def _settle(
             for a in range(blames.size):
                 length += blames[a] * blames[a]
             # To be the one right action among many, a score must stand far above the rest.
-            signal = max(scale.signal, view * math.log(blames.size) ** 2 * scale.spread * kn[18])
-            strength = min(kn[4] * signal, kn[17] * scale.spread) / scale.dispersion
+            variance = max(signal, view * math.log(blames.size) ** 2 * scale.spread * kn[18])
+            strength = min(kn[4] * variance, kn[17] * scale.spread) / scale.dispersion
             pull = _balance(score, length, strength, y)
             for a in range(blames.size):
                 cases.pulls[view, a, case] = pull * blames[a]

@@ -18,8 +18,9 @@ from rulebandit.learners.rulebandit.regress import Design, reach_of
 from rulebandit.learners.rulebandit.sheet import Sheet, popcount
 from rulebandit.learners.rulebandit.window import Window
 
-ALARM = 10.0  # nats of evidence for a fall in reward
+ALARM = 12.0  # nats of evidence for a fall in reward
 _PROOF = 5.0  # standard errors
+_PROBE_PROOF = 3.5  # a probe asks one question, so less will do
 _BLOCK = 50  # rows whose common level is taken out of their residuals
 _LEAST_ROWS = 300
 
@@ -30,19 +31,20 @@ EVIDENCE, RISING, PROBING = range(3)
 class Watch(NamedTuple):
     """Page's test for a fall in reward."""
 
-    counts: Floats  # the EVIDENCE so far, the steps it has been RISING, steps left of PROBING
+    counts: Floats  # the EVIDENCE so far, the steps since it began RISING, steps left of PROBING
     alarm: float = math.inf
     noise: float = 0.0  # the forecasts' mean squared error, in shares
 
 
-def next_watch(old: Watch, size: int, noise: float, drifted: bool) -> Watch:
+def next_watch(old: Watch, size: int, noise: float, drifted: bool, suspicious: bool) -> Watch:
     """After a search. A probe that found nothing makes the next one harder to start."""
     if drifted or size < _LEAST_ROWS:
         return Watch(np.zeros(3))
-    if old.counts[PROBING] < 0:
-        return Watch(np.zeros(3), 3 * old.alarm, noise)
-    eased = ALARM if old.alarm == math.inf else max(0.8 * old.alarm, ALARM)
-    return Watch(old.counts.copy(), eased, noise)
+    if old.counts[PROBING] >= 0:
+        eased = ALARM if old.alarm == math.inf else max(0.8 * old.alarm, ALARM)
+        return Watch(old.counts.copy(), eased, noise)
+    longer = np.array([0, old.counts[RISING], old.counts[RISING] // 2])
+    return Watch(longer * (suspicious and old.alarm < 8 * ALARM), 2 * old.alarm, noise)
 
 
 @kernel
@@ -50,6 +52,7 @@ def watch_for_fall(watch: Watch, scale: RewardScale, y: float, p: float) -> bool
     """Weigh one share against its forecast. True when a probe has just ended."""
     counts = watch.counts
     if counts[PROBING] != 0.0:
+        counts[RISING] += 1.0
         counts[PROBING] = -1.0 if counts[PROBING] <= 1.0 else counts[PROBING] - 1.0
         return bool(counts[PROBING] < 0.0)
     fall = 0.5 * math.sqrt(scale.spread)
@@ -57,19 +60,49 @@ def watch_for_fall(watch: Watch, scale: RewardScale, y: float, p: float) -> bool
     counts[EVIDENCE] = max(counts[EVIDENCE] + fall * (p - y - allowance) / scale.dispersion, 0.0)
     counts[RISING] = counts[RISING] + 1.0 if counts[EVIDENCE] > 0.0 else 0.0
     if counts[EVIDENCE] > watch.alarm:
-        counts[PROBING] = min(200.0 + 4.0 * counts[RISING], 10_000.0)
+        # The longer the fall took to show, the longer its cause will.
+        counts[PROBING] = min(100.0 + 3.0 * counts[RISING], 10_000.0)
     return False
 
 
-def outdated_rows(window: Window, scale: RewardScale, sheet: Sheet, design: Design) -> int:
-    """How many of the oldest rows come from a world that has since changed.
-
-    For each term, action and moment, the residuals after the moment must differ from those before
-    it although the model was fitted to them all, and the forecasts must have erred the same way.
-    """
+def outdated_rows(
+    window: Window, scale: RewardScale, sheet: Sheet, design: Design, watch: Watch
+) -> tuple[int, bool]:
+    """How many of the oldest rows come from a world that has since changed; and, if a probe has
+    not shown that, whether it has come close."""
     size = len(window.rows)
     if size < _LEAST_ROWS:
-        return 0
+        return 0, False
+    change = _change_in_a_term(window, scale, sheet, design)
+    if watch.counts[PROBING] == 0:
+        return change, False
+    fall = max(size - int(watch.counts[RISING]), 0)
+    upset = _upset(window.held(fall), scale)
+    return fall if change or upset > _PROBE_PROOF else 0, upset > _PROBE_PROOF / 3
+
+
+def _upset(window: Window, scale: RewardScale) -> float:
+    """By how many standard errors the leading actions' edge over the others has fallen short of
+    the forecast; 0 unless half of it is gone, and a search has failed to explain their fall."""
+    y, led = shares(scale, window.rewards), window.leading
+    if not 1 < led.sum() < len(led) - 1:
+        return 0.0
+    forecasts = _levelled(y, shares(scale, window.forecasts))
+    seen, foreseen = (cells[led].mean() - cells[~led].mean() for cells in (y, forecasts))
+    deviation = math.sqrt(y.var() + scale.dispersion / len(y))
+    shortfall = np.sum((shares(scale, window.fits) - y)[led]) / deviation / math.sqrt(led.sum())
+    if seen > foreseen / 2 or shortfall < _PROBE_PROOF:
+        return 0.0
+    return float((foreseen - seen) / deviation / math.sqrt(1 / led.sum() + 1 / (~led).sum()))
+
+
+def _change_in_a_term(window: Window, scale: RewardScale, sheet: Sheet, design: Design) -> int:
+    """The row from which some term or action behaves otherwise, or 0.
+
+    The residuals after it must differ from those before, although the model was fitted to them
+    all, and the forecasts must have erred the same way.
+    """
+    size = len(window.rows)
     lengths = size * 0.8 ** np.arange(int(math.log(size / _BLOCK, 1.25)) + 1)
     starts = size - lengths.astype(np.int64)
     periods = np.repeat(np.arange(len(starts)), np.diff(starts, append=size))
@@ -77,7 +110,7 @@ def outdated_rows(window: Window, scale: RewardScale, sheet: Sheet, design: Desi
     fits, forecasts = (_levelled(y, shares(scale, p)) for p in (window.fits, window.forecasts))
     noise = scale.dispersion * fits * (1 - fits)
     cells = np.stack([y - fits, y - forecasts, (y - fits) ** 2, noise], axis=1)
-    sums = np.zeros((len(design.actions) + len(sheet.starts), len(starts), 4))
+    sums = np.zeros((len(design.actions) + len(sheet.starts) - 1, len(starts), 4))
     _sum_by_period(window, sheet, design, periods, cells, sums)
     fit, forecast, seen, foreseen = np.cumsum(sums[:, ::-1], 1)[:, ::-1].transpose(2, 0, 1)
     # Either estimate of the variance alone is too small now and then, where successes are rare.
@@ -106,12 +139,10 @@ def _levelled(y: Floats, p: Floats) -> Floats:
 def _sum_by_period(
     window: Window, sheet: Sheet, design: Design, periods: Ints, cells: Floats, sums: Floats
 ) -> None:
-    """Sum two residuals and two variances for each term, then each action, then all exploring rows."""
+    """Sum two residuals and two variances for each term, then for each action."""
     terms = design.actions.size
     for i in range(periods.size):
         _add(sums[terms + window.actions[i], periods[i]], cells[i], 1.0)
-        if not window.leading[i]:
-            _add(sums[-1, periods[i]], cells[i], 1.0)
     for action in range(sheet.starts.size - 1):
         for j in range(1, terms):
             reach = reach_of(design, j, action)

@@ -34,6 +34,8 @@ P = dict(
     sharedcost=0.0,
     lenk=1.0,
     drift=1,
+    cap=2.0,
+    gfade=40.0,
     esd=0.35,
     repeats=2,
     again=0.05,
@@ -59,7 +61,7 @@ P = dict(
     decay=0.9,
 )
 N = dict(
-    temp=0.5,
+    temp=0.33,
     floor=40.0,
     kappa=0.5,
     q=1e-5,
@@ -79,6 +81,9 @@ N = dict(
     Cmax=3.0,
     many=1.0,
     lpow=2.0,
+    linpow=1.5,
+    tlog=0.2,
+    ppow=2.0,
 )
 
 

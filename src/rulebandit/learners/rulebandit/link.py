@@ -27,8 +27,7 @@ class RewardScale(NamedTuple):
     spread: float = 4.0  # the variance of scores to expect before any evidence
     least_weight: float = 0.005
     zmax: float = 4.0
-    exclusive: float = 0.0  # how nearly the actions' expected shares sum to one, from 0 to 1
-    signal: float = 4.0  # the variance of the model's scores, over contexts and actions
+    varied: bool = False  # whether two different rewards have been seen
 
 
 def scale_of(rewards: Floats, fits: Floats) -> RewardScale:
@@ -63,6 +62,7 @@ def scale_of(rewards: Floats, fits: Floats) -> RewardScale:
         spread,
         min(P["hmin"], mean / 8),
         P["zmax"],
+        True,
     )
 
 

@@ -13,7 +13,8 @@ from rulebandit.core.saving import storable
 from rulebandit.learners.rulebandit.aides import Aides, score_aides, update_aides
 from rulebandit.learners.rulebandit.blend import PARTS, TERMS, TRENDS, mix, update_blend
 from rulebandit.learners.rulebandit.drift import PROBING, Watch, watch_for_fall
-from rulebandit.learners.rulebandit.link import RewardScale, logistic, logit, reward_at, share
+from rulebandit.learners.rulebandit.explore import Temper, gap_to, leader_of, observe
+from rulebandit.learners.rulebandit.link import RewardScale, logistic, reward_at, share
 from rulebandit.learners.rulebandit.terms import Terms, doubt_terms, score_terms, update_terms
 from rulebandit.learners.rulebandit.trends import doubt_trend
 from rulebandit.learners.rulebandit.window import Window, append
@@ -44,10 +45,10 @@ class RuleModel(NamedTuple):
     terms: Terms
     aides: Aides
     watch: Watch
+    temper: Temper
     costs: Floats  # (actions,)
     owed: Floats  # (actions,) tries still owed to an action that was added late
     patience: Floats  # (1,) squared error that may pass before the next search
-    moments: Floats  # (3,) the count, sum and sum of squares of the scores since the last search
     earliest: int  # rows that the window must hold by then
     scores: Scores
     kn: Floats
@@ -59,7 +60,7 @@ class RuleModel(NamedTuple):
 
     def best(self, x: Floats, allowed: Flags) -> int:
         score(self, x)
-        return _leader(self.scale, self.scores.blended, self.costs, allowed)
+        return leader_of(self.scale, self.scores.blended, self.costs, allowed)
 
     def learn(self, x: Floats, action: int, reward: float, rng: Rng) -> bool:
         scale, window, scores, aides = self.scale, self.window, self.scores, self.aides
@@ -68,20 +69,17 @@ class RuleModel(NamedTuple):
         score(self, x)
         y, blended = share(scale, reward), scores.blended[action]
         fit = update_terms(self.terms, scale, action, y, scores.raw[TERMS, action])
-        led = _leader(scale, scores.blended, self.costs, window.leading[:0]) == action
+        led = leader_of(scale, scores.blended, self.costs, window.leading[:0]) == action
         p = logistic(blended)
         append(window, x, action, reward, reward_at(scale, fit), scale.low + scale.span * p, led)
         if aides.features.slots.size:
             update_blend(aides.blend, scale, scores.logits, action, y, p, self.kn)
-            update_aides(aides, scale, scores.raw, action, y, self.kn)
-        for a in range(scores.blended.size):
-            self.moments[0] += 1.0
-            self.moments[3] += logistic(scores.blended[a])
-            self.moments[1] += scores.blended[a]
-            self.moments[2] += scores.blended[a] * scores.blended[a]
+            update_aides(aides, scale, self.temper.signal, scores.raw, action, y, self.kn)
+        if window.filled[0] % 4 == 0:  # a sample is enough
+            observe(self.temper, scores.blended)
         scores.context[0] = 0.0
         self.owed[action] = max(self.owed[action] - 1.0, 0.0)
-        miss = (reward - scale.low) / scale.span - p
+        miss = y - p
         self.patience[0] -= miss * miss
         probed, filled = watch_for_fall(self.watch, scale, y, p), window.filled[0]
         return bool(
@@ -127,51 +125,35 @@ def _set_odds(model: RuleModel, allowed: Flags) -> None:
         model.aides.trends[0],
         model.aides.features.values,
     )
-    leader = _leader(scale, scores, costs, allowed)
+    leader = leader_of(scale, scores, costs, allowed)
     doubt_terms(model.terms, leader, variances, odds)
     linear = trust[TRENDS] / (trust[TRENDS] + trust[TERMS])
     own = doubt_trend(trends, values, leader) if linear > 0.2 else 0.0
-    competing = scale.exclusive * min(2.0 * logistic(scores[leader]), 1.0) ** kn[19]
-    temp = kn[0] / (1.0 + kn[12] * competing)
+    competing = 0.999 * model.temper.exclusive * min(2.0 * logistic(scores[leader]), 1.0) ** kn[19]
+    temp = (
+        kn[0]
+        * (1.0 + kn[21] * math.log(1.0 + model.window.filled[0] / 100.0))
+        / (1.0 + kn[12] * competing * logistic(scores[leader]) ** kn[22])
+    )
     floor = kn[1] * math.sqrt(scores.size * (model.window.filled[0] + 1) * 4.0 / scale.spread)
     headroom = (
         min(2.0 * (1.0 - logistic(scores[leader])), 1.0) ** kn[15] * (1.0 - competing) ** kn[14]
     )
+    headroom *= (1.0 - linear) ** kn[20]
     hunt = kn[13] * math.sqrt(scores.size * (model.window.filled[0] + 1) / scale.noise)
-    least = _PROBE_ODDS / scores.size if model.watch.counts[PROBING] > 0.0 else 0.0
+    least = 0.6 / max(scores.size - 1, 1) if model.watch.counts[PROBING] > 0.0 else 0.0
     for a in range(scores.size):
         if a == leader or not permits(allowed, a):
             odds[a] = 1.0 if a == leader else 0.0
             continue
-        needed = scores[leader]
-        if costs[a] != costs[leader]:
-            needed = logit(logistic(needed) + (costs[a] - costs[leader]) / scale.span)
-        gap, tried = max(needed - scores[a], 0.0), odds[a]
+        gap, tried = gap_to(scale, scores, costs, leader, a), odds[a]
         variance = max(variances[a], 0.0) + kn[2] * min(scale.noise / (1.0 + odds[a]), scale.spread)
         if linear > 0.2:
             variance += linear * (kn[10] * (own + doubt_trend(trends, values, a)) - variance)
-        variance += headroom / (1.0 / scale.signal + tried / (kn[16] * scale.noise))
+        variance += headroom / (1.0 / model.temper.signal + tried / (kn[16] * scale.noise))
         z = gap / (temp * math.sqrt(2.0 * variance) + 1e-12)
         better = 0.5 * math.erfc(z) if z < 3.0 else 0.0
         owed = _PROBE_ODDS if model.owed[a] > 0.0 else least
         odds[a] = max(
             better / (1.0 - better), 1.0 / (1.0 + floor * gap), headroom / (1.0 + hunt * gap), owed
         )
-
-
-@kernel
-def _leader(scale: RewardScale, scores: Floats, costs: Floats, allowed: Flags) -> int:
-    leader = -1
-    for a in range(scores.size):
-        if not permits(allowed, a):
-            continue
-        if leader < 0:
-            leader = a
-        elif costs[a] == costs[leader]:
-            leader = a if scores[a] > scores[leader] else leader
-        elif (
-            reward_at(scale, scores[a]) - costs[a]
-            > reward_at(scale, scores[leader]) - costs[leader]
-        ):
-            leader = a
-    return leader

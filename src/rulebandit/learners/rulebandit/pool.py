@@ -73,6 +73,7 @@ def prior_of(
         + P["alpha"] / count
     )
     kinds = (np.bincount(pool.kinds, beliefs, 3) + 0.5) * (1, 1, shared)
+    gamma = 1 - (1 - gamma) / (1 + (beliefs.sum() / P["gfade"]) ** 2)
     uses = float(columns.sum())
     return Prior(
         columns,
@@ -90,7 +91,7 @@ def log_odds(prior: Prior, splits: Splits, pool: Pool) -> Floats:
     """The log odds that each term belongs, before the data."""
     odds = prior.kinds[pool.kinds]
     _add_odds(prior, splits, pool, odds)
-    return np.minimum(odds, 0)
+    return np.minimum(odds, -P["cap"])
 
 
 @entry

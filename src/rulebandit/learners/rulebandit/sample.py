@@ -12,7 +12,7 @@ import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.core.jit import entry, kernel, routine
-from rulebandit.core.rng import Rng, choose, uniform
+from rulebandit.core.rng import Rng, below, choose, uniform
 from rulebandit.learners.rulebandit.link import logistic
 from rulebandit.learners.rulebandit.regress import Sums
 
@@ -82,19 +82,24 @@ def _run(
     terms = inside.size
     for j in range(terms):
         if inside[j]:
-            _sweep(chain, j, 1.0)
+            inside[j] = 0
+            _sweep(chain, j)
     weights = swept[terms]
     for turn in range(burn + passes):
         for j in range(1, terms):
-            if inside[j]:
-                _replace(chain, j, rng)
-            elif uniform(rng) < logistic(_evidence(weights[j], swept[j, j], chain.log_odds[j])):
-                _sweep(chain, j, 1.0)
+            precision = -1.0 / swept[j, j] if inside[j] else swept[j, j]
+            pull = weights[j] * precision if inside[j] else weights[j]
+            wanted = uniform(rng) < logistic(_evidence(pull, precision, chain.log_odds[j]))
+            if wanted != (inside[j] > 0):
+                _sweep(chain, j)
+        size = 0
+        for j in range(terms):
+            members[size] = j
+            size += inside[j]
+        for _ in range(size - 1):
+            place = 1 + below(rng, size - 1)
+            members[place] = _replace(chain, members[place], rng)
         if turn >= burn:
-            size = 0
-            for j in range(terms):
-                members[size] = j
-                size += inside[j]
             for j in members[:size]:
                 counts[j] += 1.0
                 first[j] += weights[j]
@@ -103,16 +108,14 @@ def _run(
 
 
 @routine
-def _replace(chain: _Chain, j: int, rng: Rng) -> None:
-    """Drop term j or keep it; if it is kept, draw its place afresh among all that could take it."""
+def _replace(chain: _Chain, j: int, rng: Rng) -> int:
+    """Draw who holds term j's place afresh, among j and all that are out. Flips alone would
+    seldom pass from a term to a near twin."""
     swept, odds, terms = chain.swept, chain.work[:-1], chain.inside.size
     row, weights = swept[j], swept[terms]
     precision = -1.0 / row[j]
     pull = weights[j] * precision
     own = top = _evidence(pull, precision, chain.log_odds[j])
-    if uniform(rng) >= logistic(own):
-        _sweep(chain, j, -1.0)
-        return
     for k in range(terms):
         odds[k] = -1e30
         if not chain.inside[k]:
@@ -125,8 +128,9 @@ def _replace(chain: _Chain, j: int, rng: Rng) -> None:
         odds[k] = math.exp(odds[k] - top) if odds[k] > top - 10.0 else 0.0
     heir = choose(rng, odds)[0]
     if heir != j:
-        _sweep(chain, j, -1.0)
-        _sweep(chain, heir, 1.0)
+        _sweep(chain, j)
+        _sweep(chain, heir)
+    return heir
 
 
 @kernel
@@ -136,8 +140,9 @@ def _evidence(pull: float, precision: float, log_odds: float) -> float:
 
 
 @routine
-def _sweep(chain: _Chain, j: int, direction: float) -> None:
-    swept, pivot = chain.swept, chain.work
+def _sweep(chain: _Chain, j: int) -> None:
+    """Move term j in if it is out, or out if it is in."""
+    swept, pivot, direction = chain.swept, chain.work, -1.0 if chain.inside[j] else 1.0
     inverse = 1.0 / swept[j, j]
     for k in range(pivot.size):
         pivot[k] = swept[j, k]
@@ -148,4 +153,4 @@ def _sweep(chain: _Chain, j: int, direction: float) -> None:
     for k in range(pivot.size):
         swept[j, k] = swept[k, j] = direction * pivot[k] * inverse
     swept[j, j] = -inverse
-    chain.inside[j] = int(direction > 0.0)
+    chain.inside[j] ^= 1

@@ -59,7 +59,10 @@ class Search:
         thresholds = int(np.clip(2000 // max(len(fields), 1), 6, P["thresholds"]))
         self.grid = grid_of(fields, rows, thresholds, marks_in(self.splits, self.pool.literals))
         self.bins = binned(self.grid, rows)
-        old, self.splits = self.splits, splits_of(self.grid, self.bins.min(0, initial=1) == 0)
+        old, self.splits = (
+            self.splits,
+            splits_of(self.grid, (self.bins.min(0, initial=1) == 0) | (self.grid.sizes == 0)),
+        )
         literals, possible = translated(self.pool.literals, old, self.splits)
         self.pool = self.pool._replace(literals=literals).take(possible)
 
@@ -74,10 +77,12 @@ class Search:
     ) -> tuple[Terms, Sheet, Design]:
         """Find the terms for a window's rows, and set its `fits`."""
         size = len(window.rows)
-        if self.forgotten + size - self.gridded > size * P["regrid"]:
+        fresh = binned(self.grid, window.rows[len(self.bins) :])
+        self.bins = np.concatenate([self.bins, fresh])
+        new_gap = np.any((fresh.min(0, initial=1) == 0) > self.splits.gaps)
+        if new_gap or self.forgotten + size - self.gridded > size * P["regrid"]:
             self._regrid(fields, window.rows)
             self.gridded = self.forgotten + size
-        self.bins = np.concatenate([self.bins, binned(self.grid, window.rows[len(self.bins) :])])
         sheet = sheet_of(window, scale, actions, self.splits, self.bins)
         rng, effort = self.rng, 3.0 if studying else P["effort"] * (1 + P["deffort"] * self.drive)
         ridge = 1 / (self.term_variance * scale.spread)
@@ -134,7 +139,7 @@ class Search:
 
 
 def _distinct(pool: Pool, rows: Ints, log_odds: Floats, actions: int) -> Ints:
-    """The likeliest of each set of terms that do the same on these rows: root first, by action."""
+    """The shortest and likeliest of each set of terms that do the same on these rows: root first, by action."""
     if actions == 2:
         pool.actions[pool.kinds == VERSUS] = 0
     mixed = (rows ^ (rows >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -142,7 +147,7 @@ def _distinct(pool: Pool, rows: Ints, log_odds: Floats, actions: int) -> Ints:
     keys = (2 * np.arange(len(rows), dtype=np.uint64) + np.uint64(1)) @ mixed + (
         3 * pool.actions + pool.kinds
     ).astype(np.uint64)
-    merit = np.where(pool.literals[:, 0] < 0, -np.inf, log_odds + 1e-6 * pool.sampled)
+    merit = np.where(pool.literals[:, 0] < 0, -np.inf, log_odds - 1e3 * (pool.literals >= 0).sum(1))
     merit[0] = np.inf
     order = np.argsort(-merit, kind="stable")
     _, firsts, twins = np.unique(keys[order], return_index=True, return_inverse=True)

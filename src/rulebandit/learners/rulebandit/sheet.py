@@ -96,8 +96,7 @@ def _answer(sheet: Sheet, splits: Splits, bins: Bytes, upto: Words) -> None:
             for column in range(row.size):
                 upto[column, row[column]] |= flag
         for column in range(len(upto)):
-            first, rows = splits.starts[column], upto[column]
-            last = splits.bins[first, 1]
+            first, rows, last = splits.starts[column], upto[column], splits.sizes[column] + 1
             for b in range(last):
                 rows[b + 1] |= rows[b]
             for s in range(first, splits.starts[column + 1]):
@@ -122,8 +121,9 @@ def holding(sheet: Sheet, splits: Splits, term: Ints, word: int) -> np.uint64:
             break
         split = np.uint64(literal >> 1)
         rows &= answers[split] ^ (~np.uint64(0) if literal & 1 else np.uint64(0))
-        if literal & 1 and splits.ordered[split]:
-            rows &= answers[np.uint64(splits.starts[splits.columns[split]])]
+        column = splits.columns[split]
+        if splits.gaps[column] and literal & 1 and splits.ordered[split]:
+            rows &= answers[splits.starts[column]]
     return np.uint64(rows)
 
 

@@ -22,7 +22,9 @@ MAX_LENGTH = 8
 class Splits(NamedTuple):
     """Sorted by column. The yes side of a split is a range of its column's bins."""
 
-    starts: Ints  # (columns + 1,) each column's first split, which asks if the value is present
+    starts: Ints  # (columns + 1,) each column's first split
+    gaps: Flags  # (columns,) has missing values; if so, its first split asks if a value is present
+    sizes: Ints  # (columns,) as in the grid
     columns: Ints  # (splits,)
     bins: Ints  # (splits, 2) first and last
     ordered: Flags  # (splits,) a threshold: a missing value is on neither side
@@ -34,10 +36,10 @@ def splits_of(grid: Grid, gaps: Flags) -> Splits:
     """The splits of a grid, given which of its columns have missing values."""
     # A search weighs a yes side against all other rows. With gaps, those are not just the no side,
     # so each threshold is then asked a second time, the other way round.
-    counts = 1 + grid.sizes * (1 + (gaps & grid.ordered))
+    counts = gaps + grid.sizes * (1 + (gaps & grid.ordered))
     starts = np.concatenate([[0], np.cumsum(counts)])
     columns = np.repeat(np.arange(len(counts)), counts)
-    nth, sizes = np.arange(starts[-1]) - starts[columns], grid.sizes[columns]
+    nth, sizes = np.arange(starts[-1]) - starts[columns] + ~gaps[columns], grid.sizes[columns]
     presence, turned = nth == 0, nth > sizes
     ordered, nth = grid.ordered[columns] & ~presence, nth - sizes * turned
     marks = np.pad(grid.marks, ((0, 0), (1, 0)))[columns, nth]
@@ -55,7 +57,14 @@ def splits_of(grid: Grid, gaps: Flags) -> Splits:
     choices = np.where(grid.ordered, np.sqrt(grid.sizes), np.where(grid.sizes == 2, 1, grid.sizes))
     rarity = np.log(2 * np.maximum(choices + gaps, 1))[columns]
     return Splits(
-        starts, columns, np.stack([first, last], 1), ordered, spans.reshape(-1, 4), rarity
+        starts,
+        gaps,
+        grid.sizes,
+        columns,
+        np.stack([first, last], 1),
+        ordered,
+        spans.reshape(-1, 4),
+        rarity,
     )
 
 

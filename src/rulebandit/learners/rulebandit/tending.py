@@ -19,7 +19,7 @@ from rulebandit.learners.rulebandit.window import Window
 
 from .knobs import P
 
-_TRIAL = 1000  # steps that the aides get to show their worth
+TRIAL = 1000  # steps that the aides get to show their worth
 _REPLAY_WORK = 2e8  # bounds the pause when trends are fitted afresh
 
 
@@ -54,18 +54,14 @@ def with_new_action(aides: Aides) -> Aides:
     return blank._replace(cases=cases) if len(aides.features.slots) else blank
 
 
-def on_trial(tending: Tending, steps: int) -> bool:
-    return steps < tending.woken + _TRIAL
-
-
 def tend(
     aides: Aides, tending: Tending, search: Search, terms: Terms, window: Window, scale: RewardScale
 ) -> tuple[Aides, Tending]:
     size, actions = len(window.rows), terms.tries.shape[1]
     steps = search.forgotten + size
-    if size < 8 or not len(search.grid.slots) or not P["dense"]:
+    if size < 8 or not len(search.grid.slots) or _arrive_sorted(window, scale):
         return no_aides(actions, aides.rng), Tending()
-    blend = aides.blend if on_trial(tending, steps) else pruned(aides.blend)
+    blend = aides.blend if steps < tending.woken + TRIAL else pruned(aides.blend)
     review = steps - tending.fitted >= size / 2 or not tending.fitted
     if review and not blend.awake.all():
         blend, tending = woken(blend, first=not tending.fitted), tending._replace(woken=steps)
@@ -109,6 +105,14 @@ def tend(
     room = int(max(min(P["room"], len(held) + size // 2 + 4, 100_000 // actions + 500), len(held)))
     cases = cases_of(values, emphasis, pulls, records, room, steps, scale.level)
     return Aides(features, trends, cases, blend, aides.rng), tending
+
+
+def _arrive_sorted(window: Window, scale: RewardScale) -> bool:
+    """Whether like outcomes come in runs, as when failures are reported in a batch of their own.
+    Forecasts then flatter whatever follows the latest rows, so trust cannot be measured."""
+    errors = shares(scale, window.rewards[-20_000:]) - shares(scale, window.fits[-20_000:])
+    echo = np.sum(errors[1:] * errors[:-1]) / (np.sum(errors * errors) + 25 * scale.dispersion)
+    return bool(echo > 0.25)
 
 
 def _unseen(new: Floats, old: Floats) -> bool:

@@ -1,8 +1,9 @@
 """Speed of the papers' learners: the compiled loop, the same code uncompiled, and single calls.
 
-    python benchmarks/learners.py
+    python benchmarks/learners.py [--data FOLDER]
 
-Takes about a minute once compiled. Rates are per CPU second, the best of three runs.
+Also how well they learn FrozenLake, and the labelled tables (*.csv.gz) in a folder, if one is
+given. Takes about a minute once compiled. Rates are per CPU second, the best of three runs.
 """
 
 import argparse
@@ -13,6 +14,10 @@ import sys
 import time
 from functools import partial
 from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
 
 import rulebandit as rb
 from rulebandit.learners.registry import LEARNERS
@@ -81,13 +86,43 @@ def against_specialised():
         print(f"{shape:12}{ours:12,.0f}{theirs:13,.0f}{ours / theirs:8.2f}")
 
 
+def frozen_lake():
+    world, wins, earned = rb.worlds.Gym("FrozenLake-v1"), [], []
+    for seed in range(10):
+        agent = rb.TemporalDifference(world.actions, seed)
+        run = rb.simulate(agent, world, seed=seed)
+        earned.append(run.reward * run.steps / run.episodes)
+        played = (pay(agent.best(context)) for context, pay in world.rounds(1000 + seed))
+        wins.append(np.mean(list(islice((end.reward for end in played if end.ended), 2000))))
+    print(f"FrozenLake after {world.steps:,} steps, episodes won by `best`:", np.round(wins, 2))
+    print(f"mean {np.mean(wins):.3f}; while learning {np.mean(earned):.3f}")
+
+
+def tables(folder, names):
+    print("Share right over one pass, mean of three seeds")
+    print(f"{'':10}", *(f"{name:>8}" for name in names))
+    for path in sorted(folder.glob("*.csv.gz")):
+        world = rb.worlds.Labelled(pl.read_csv(path, infer_schema_length=None), "label")
+        shares = (
+            np.mean([rb.simulate(make(world.actions, s), world, seed=s).reward for s in range(3)])
+            for make in map(LEARNERS.get, names)
+        )
+        print(f"{path.name.split('.')[0]:10}", *(f"{share:8.2f}" for share in shares))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["crbp", "all-learners", "loop"])
-    only = parser.parse_args().only
+    parser.add_argument("--only", choices=["crbp", "all-learners", "loop", "lake", "tables"])
+    parser.add_argument("--data", type=Path, help="a folder of tables with a column `label`")
+    options = parser.parse_args()
+    only = options.only
     if only == "loop":
         print(json.dumps(loop_rates(1000)))
     if only in (None, "crbp"):
         against_specialised()
     if only in (None, "all-learners"):
         against_uncompiled()
+    if only in (None, "lake"):
+        frozen_lake()
+    if only in (None, "tables") and options.data:
+        tables(options.data, [name for name in PAPERS if name != "td"])

@@ -28,14 +28,18 @@ class Takings(DealtWorld):
     def deal(self, rows, random):
         bits = random.random((3, rows)) < 0.5
         means = -100 + 5 * np.eye(2)[1 * (bits[0] & bits[1])]
-        return Deal(bit_table(bits), means, means + 3 * getattr(random, self.noise)(means.shape))
+        return Deal(
+            bit_table(bits),
+            means,
+            means + 3 * getattr(random, f"standard_{self.noise}")(means.shape),
+        )
 
 
 @pytest.mark.parametrize("kind", [rb.IE, rb.IEKDNF])
 @pytest.mark.parametrize(
     ("statistics", "noise"),
-    [("auto", "standard_normal"), ("normal", "standard_normal"), ("nonparametric", "standard_cauchy")],
-)  # fmt: skip
+    [("auto", "normal"), ("normal", "normal"), ("nonparametric", "cauchy")],
+)
 def test_real_rewards(kind, statistics, noise):
     world, settings = Takings(noise), {"min_trials": 30} if kind is rb.IEKDNF else {}
     agents = [kind([0, 1], seed, statistics=statistics, **settings) for seed in range(10)]
@@ -116,7 +120,7 @@ def test_only_temporal_difference_solves_the_corridor():
 def test_temporal_difference_solves_frozen_lake():
     world = rb.worlds.Gym("FrozenLake-v1")
     agent = rb.TemporalDifference(world.actions, seed=0)
-    rb.simulate(agent, world, 50_000, seed=0)
+    rb.simulate(agent, world, 100_000, seed=0)
     moves = pytest.importorskip("gymnasium").make("FrozenLake-v1").unwrapped.P
     outcomes = [moves[state][agent.best({"state": str(state)})] for state in range(16)]
     wins = np.zeros(16)
@@ -146,7 +150,7 @@ def test_a_parameter_out_of_range_is_refused_by_name(kind, parameter):
         (lambda: rb.IEKDNF([0, 1], decay=0.1), "decay must be under"),
         (lambda: rb.IE([0, 1], statistics="bernoulli").learn({}, 0, 2), "from 0 to 1"),
         (lambda: rb.Cascade([0, 1], learner=rb.IE([0, 1])), "must be a class"),
-        (lambda: rb.Cascade([0, 1], learner=lambda *_: rb.IE("abc".split("b"))), "a new learner"),
+        (lambda: rb.Cascade([0, 1], learner=lambda *_: rb.IE(["a", "c"])), "a new learner"),
         (lambda: rb.Valiant([0, 1]).fit([[True]], [0, 1]), "1 rows and 2 labels"),
         (lambda: named("cascade:lark"), "did you mean 'larc'"),
     ],
@@ -154,6 +158,19 @@ def test_a_parameter_out_of_range_is_refused_by_name(kind, parameter):
 def test_mistakes_name_their_cure(make, message):
     with pytest.raises(rb.InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name != "rulebandit"])
+def test_odd_but_valid_input(name):
+    actions = ["a", "b", "c"] if name == "cascade" else ["only"]  # each width is compiled anew
+    agent = named(name)(actions, 0)
+    odd = [{}, {"n": math.inf}, {"n": -0.0, "b": None}, {"n": -1e308, "b": True}, {"t": "x" * 5000}]
+    for context in odd * 20:
+        action, probability = agent.act(context)
+        assert 0 < probability <= 1
+        agent.learn(context, action, 1)
+    if hasattr(agent, "policy"):
+        assert agent.policy().apply(odd).tolist() == agent.best_many(odd).tolist()
 
 
 def test_a_refusal_by_one_member_changes_none():

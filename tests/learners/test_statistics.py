@@ -81,7 +81,9 @@ def test_mann_whitney_over_the_window(one, other):
 def test_auto_turns_normal_and_keeps_the_past():
     assert ours.upper(*tallied("auto", 2.0, [0.0])) == approx(0.8)
     rewards = [0.0, 1.0, 0.5, 7.0]
-    assert ours.upper(*tallied("auto", 2.0, rewards)) == ours.upper(*tallied("normal", 2.0, rewards))
+    assert ours.upper(*tallied("auto", 2.0, rewards)) == ours.upper(
+        *tallied("normal", 2.0, rewards)
+    )
 
 
 def test_equal_rewards_leave_room_for_a_rare_large_one():

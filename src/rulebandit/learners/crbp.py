@@ -20,6 +20,7 @@ from rulebandit.learners.parts.terms import Conjunctions, new_inputs, satisfied
 MAX_UNITS = 4096
 PUNISHMENTS = ["complement", "away"]
 _SPREAD = 0.5
+_UNSTRETCHED = 1.001  # just above 1, so that a saturated unit rules out no output
 
 
 class CRBP(BitLearner):
@@ -135,7 +136,7 @@ class CRBPState(NamedTuple):
             return _generate(s, self.stretch, rng)
         # Not every output is an action, so draw among those that are, unstretched if none can come.
         if not _weigh(s, self.stretch, allowed, self.chances):
-            _weigh(s, 1.001, allowed, self.chances)
+            _weigh(s, _UNSTRETCHED, allowed, self.chances)
         return choose(rng, self.chances)
 
     def best(self, x: Floats, allowed: Flags) -> int:
@@ -145,7 +146,7 @@ class CRBPState(NamedTuple):
             output |= int(s[j] > 0.5) << j
         if output < self.actions and permits(allowed, output):
             return output
-        _weigh(s, 1.001, allowed, self.chances)
+        _weigh(s, _UNSTRETCHED, allowed, self.chances)
         output = 0
         for a in range(self.actions):
             output = a if self.chances[a] > self.chances[output] else output

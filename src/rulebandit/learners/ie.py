@@ -9,6 +9,7 @@ from rulebandit.core.jit import kernel
 from rulebandit.core.learning import permits
 from rulebandit.core.rng import Rng
 from rulebandit.core.saving import storable
+from rulebandit.learners.parts.allowed import any_allowed
 from rulebandit.learners.parts.base import BitLearner
 from rulebandit.learners.parts.situations import (
     Situations,
@@ -34,7 +35,8 @@ class IE(BitLearner):
     """Choose the action whose reward could plausibly be highest, for each input apart.
 
     The best choice when inputs are few, as it assumes nothing about them; of no use when they
-    rarely repeat. It draws no random number, so every decision has probability 1.
+    rarely repeat. Its decisions have probability 1, except that among more than two actions
+    it meets a new input with one at random.
 
     Parameters
     ----------
@@ -86,8 +88,11 @@ class IEState(NamedTuple):
     tallies: Tallies
 
     def act(self, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
-        cells = self.tallies.cells[find(self.inputs, key_of(self.inputs, x))]
-        return most_promising(self.tallies, cells, allowed), 1.0
+        row = find(self.inputs, key_of(self.inputs, x))
+        cells = self.tallies.cells[row]
+        if len(cells) > 2 and row == self.inputs.used[0] < self.inputs.keys.size - 1:
+            return any_allowed(allowed, len(cells), rng)  # a new input
+        return _most_promising(self.tallies, cells, allowed), 1.0
 
     def best(self, x: Floats, allowed: Flags) -> int:
         cells = self.tallies.cells[find(self.inputs, key_of(self.inputs, x))]
@@ -104,7 +109,7 @@ class IEState(NamedTuple):
 
 
 @kernel
-def most_promising(tallies: Tallies, cells: Floats, allowed: Flags) -> int:
+def _most_promising(tallies: Tallies, cells: Floats, allowed: Flags) -> int:
     chosen, highest = 0, -math.inf
     for a in range(len(cells)):
         bound = upper(tallies, cells[a]) if permits(allowed, a) else math.nan

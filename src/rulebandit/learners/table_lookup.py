@@ -9,9 +9,9 @@ from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import real
 from rulebandit.core.jit import kernel
 from rulebandit.core.learning import permits
-from rulebandit.core.rng import Rng, below
+from rulebandit.core.rng import Rng
 from rulebandit.core.saving import storable
-from rulebandit.learners.parts.allowed import count_allowed, nth_allowed
+from rulebandit.learners.parts.allowed import any_allowed
 from rulebandit.learners.parts.base import BitLearner, with_rows
 from rulebandit.learners.parts.situations import (
     Situations,
@@ -74,8 +74,7 @@ class TableLookupState(NamedTuple):
         entry = self.entries[find(self.inputs, key_of(self.inputs, x))]
         if entry > 0:
             return _permitted(int(entry) - 1, self.actions, allowed), 1.0
-        options = count_allowed(allowed, self.actions)
-        return nth_allowed(allowed, below(rng, options)), 1.0 / options
+        return any_allowed(allowed, self.actions, rng)
 
     def best(self, x: Floats, allowed: Flags) -> int:
         entry = self.entries[find(self.inputs, key_of(self.inputs, x))]

@@ -3,6 +3,7 @@
 import copy
 import math
 from itertools import combinations, islice
+from typing import Any
 
 import numpy as np
 
@@ -104,10 +105,10 @@ def neither_changes_nor_keeps_inputs(subject: Subject) -> None:
     futures = []
     for spoiled in (False, True):
         learner, random = subject.new(), np.random.default_rng(0)
-        given = [random.random((40, 2)), random.random(40), contexts(0, 40)]
+        given: list[Any] = [random.random((40, 2)), random.random(40), contexts(0, 40)]
         table, rewards, rows = inputs = copy.deepcopy(given)
         learner.learn_many(table, learner.act_many(table).actions, rewards)
-        subject.play(learner, rows)  # type: ignore[arg-type]
+        subject.play(learner, rows)
         require(all(map(np.array_equal, given, inputs)), "it changed what it was given")
         for part in inputs if spoiled else []:
             part[:] = part[::-1]

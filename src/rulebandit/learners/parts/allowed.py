@@ -2,6 +2,7 @@
 
 from rulebandit.core.arrays import Flags
 from rulebandit.core.jit import kernel
+from rulebandit.core.rng import Rng, below
 
 
 @kernel
@@ -19,3 +20,10 @@ def nth_allowed(allowed: Flags, n: int) -> int:
         n -= int(allowed[action])
         action += 1
     return action + n
+
+
+@kernel
+def any_allowed(allowed: Flags, actions: int, rng: Rng) -> tuple[int, float]:
+    """An allowed action at random, with its probability."""
+    options = count_allowed(allowed, actions)
+    return nth_allowed(allowed, below(rng, options)), 1.0 / options

@@ -33,7 +33,8 @@ class Literals(NamedTuple):
     highs: Floats  # (literals,)
     negated: Flags  # (literals,)
     keys: Words  # (literals,) random, and the same whenever the literal was added
-    recent: Floats  # (RECENT, slots) a ring of learned rows
+    columns: int
+    recent: Floats  # (RECENT, columns or more) a ring of learned rows
     steps: Ints  # (1,)
     salt: Words  # (1,)
     negations: bool  # whether "bit is 0" is a literal too, as terms need and weights do not
@@ -51,18 +52,21 @@ class Literals(NamedTuple):
     def latest(self) -> Floats:
         """The latest rows learned, oldest first."""
         steps = int(self.steps[0])
-        return self.recent[np.arange(max(0, steps - RECENT), steps) % RECENT]
+        return self.recent[np.arange(max(0, steps - RECENT), steps) % RECENT, : self.columns]
 
     def widened(self, fields: list[Field]) -> "Literals":
         """With the bits of new boolean columns."""
-        known = self.recent.shape[1]
-        recent = np.full((RECENT, len(fields)), np.nan)
-        recent[:, :known] = self.recent
+        known, recent = self.columns, self.recent
+        if len(fields) > recent.shape[1]:  # with room to spare, as columns may come one by one
+            recent = np.full((RECENT, max(len(fields), known * 5 // 4)), np.nan)
+            recent[:, :known] = self.recent[:, :known]
         bits = [slot for slot in range(known, len(fields)) if fields[slot].kind == "boolean"]
         values = (0.0, 1.0) if self.negations else (1.0,)
         spans = [equal(slot, value) for slot in bits for value in values]
         is_open = any(field.kind != "boolean" for field in fields)
-        return self._replace(recent=recent, open=is_open).extended(spans, fields)
+        return self._replace(columns=len(fields), recent=recent, open=is_open).extended(
+            spans, fields
+        )
 
     def wanted(self, fields: list[Field], rows: Floats) -> list[Span]:
         """The literals that `rows` call for and that are not yet here."""
@@ -88,13 +92,24 @@ class Literals(NamedTuple):
             fields[span.slot].kind != "text" and span.low == span.high and span.low in (0, 1)
             for span in spans
         )
-        columns = map(np.concatenate, zip(self, (slots, lows, highs, negated, keys), strict=False))
-        return self._make([*columns, *self[5:]])._replace(plain=self.plain and bits)
+        return self._replace(
+            slots=np.append(self.slots, slots),
+            lows=np.append(self.lows, lows),
+            highs=np.append(self.highs, highs),
+            negated=np.append(self.negated, negated),
+            keys=np.append(self.keys, keys),
+            plain=self.plain and bits,
+        )
 
 
 def new_literals(rng: Rng, negations: bool) -> Literals:
     return Literals(
-        *(np.zeros(0, kind) for kind in (np.int64, float, float, bool, np.uint64)),  # type: ignore[call-arg]
+        slots=np.zeros(0, np.int64),
+        lows=np.zeros(0),
+        highs=np.zeros(0),
+        negated=np.zeros(0, np.bool_),
+        keys=np.zeros(0, np.uint64),
+        columns=0,
         recent=np.zeros((RECENT, 0)),
         steps=np.zeros(1, np.int64),
         salt=scrambled(~rng),
@@ -132,8 +147,8 @@ def remember(literals: Literals, x: Floats) -> bool:
 def _conditions(
     slot: int, field: Field, cells: Floats, known: set[Span], negations: bool
 ) -> Iterator[Span]:
-    values = cells[cells == cells] + 0.0
-    if 0 < len(values) < len(cells) - 1:
+    values = cells[np.isfinite(cells)] + 0.0  # adding zero makes -0.0 plain
+    if len(values) and np.isnan(cells).sum() > 1:
         yield present(slot, negated=True)
     if not len(values) or any(span.high == math.inf and not span.negated for span in known):
         return

@@ -21,6 +21,7 @@ from rulebandit.rules.coded import Term
 MAX_BYTES = 1 << 30
 MAX_DERIVED_TERMS = 250_000  # conditions on other columns than booleans are not added past this
 _SCRATCH_BYTES = 16
+_BLOCK = 4096
 
 
 @storable
@@ -46,6 +47,8 @@ class Conjunctions(NamedTuple):
     def over(self, literals: Literals) -> "Conjunctions":
         """The terms over these literals, unless they cannot fit."""
         k, rows = self.k, _count(literals.size, self.k)
+        if rows == len(self.found):
+            return self._replace(literals=literals)
         if rows * self.row_bytes > MAX_BYTES:
             raise InputError(
                 f"with k={k} these columns make {rows:,} terms of {self.row_bytes:,} bytes, "
@@ -73,11 +76,16 @@ class Conjunctions(NamedTuple):
         return {row: t for row, t in zip(rows.tolist(), terms, strict=True) if len(t) >= least}
 
     def weighted(self, weights: Floats, spread: float) -> Floats:
-        """`weights` with a row for each new term, uniform within `spread` of zero."""
-        members = self.members(np.arange(len(weights), self.rows))
-        keys = np.append(self.literals.keys, self.literals.salt)[members].sum(axis=1)
-        words = scrambled(scrambled(keys)[:, None] + np.arange(weights.shape[1], dtype=np.uint64))
-        return np.concatenate([weights, (words * 2.0**-63 - 1) * spread])
+        """`weights` with a row for each new term, uniform within `spread` of zero.
+
+        A weight depends on the seed and on what its term says, not on when the term was added.
+        """
+        blocks, known = [weights], np.append(self.literals.keys, self.literals.salt)
+        columns = np.arange(weights.shape[1], dtype=np.uint64)
+        for start in range(len(weights), self.rows, _BLOCK):
+            keys = known[self.members(np.arange(start, min(start + _BLOCK, self.rows)))].sum(axis=1)
+            blocks.append((scrambled(scrambled(keys)[:, None] + columns) * 2.0**-63 - 1) * spread)
+        return np.concatenate(blocks) if len(blocks) > 1 else weights
 
 
 def new_terms(rng: Rng, k: int, row_bytes: int) -> Conjunctions:

@@ -31,6 +31,7 @@ _CURES = {
 class Coding:
     kind: Kind
     sql: str
+    table: str = "cells"  # what `sql` selects from, in the order of the rows
     levels: list[str] = field(default_factory=list)
     recode: Floats | None = None  # the code of each distinct text as the file spells it, then NaN
 
@@ -86,12 +87,15 @@ class Survey:
 
     def _levels(self, column: str, as_written: bool = False) -> Coding:
         """The counted cells as categories, in order of first appearance."""
-        self.database.run(f"""
-            CREATE TYPE {column}_texts
-            AS ENUM (SELECT raw FROM counts WHERE raw NOT NULL ORDER BY first)""")
-        texts = self.database.rows(f"SELECT enum_range(NULL::{column}_texts)")[0][0]
+        distinct = "SELECT raw FROM counts WHERE raw NOT NULL ORDER BY first"
+        texts = self.database.run(distinct).fetchnumpy()["raw"].tolist()
         if not texts:
             return Coding("blank", "NULL::DOUBLE")
+        # Coded once, since each query that names an enum pays for all of its values.
+        self.database.run(f"""
+            CREATE TYPE level AS ENUM ({distinct});
+            CREATE TABLE {column}_codes AS SELECT enum_code({column}::level) AS code FROM cells;
+            DROP TYPE level""")
         if as_written:
             names = [text if text.strip(" ") else None for text in texts]
         else:
@@ -102,8 +106,7 @@ class Survey:
         levels = [name for name in dict.fromkeys(names) if name is not None]
         codes: dict[str | None, int] = {name: code for code, name in enumerate(levels)}
         recode = np.array([*map(codes.get, names), None], np.float64)
-        sql = f"enum_code({column}::{column}_texts)"
-        return Coding("text" if levels else "blank", sql, levels, recode)
+        return Coding("text" if levels else "blank", "code", f"{column}_codes", levels, recode)
 
     def _plain(self, columns: list[str], points_certain: bool) -> dict[str, Coding]:
         """The columns that DuckDB's own casts read rightly, which is most of them and is quick."""

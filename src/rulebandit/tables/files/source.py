@@ -83,13 +83,15 @@ class Source:
     def table(self, start: int = 0, stop: int | None = None) -> Table:
         """The rows from `start` up to `stop`."""
         rows = range(len(self))[start:stop]
-        if not self.names:
-            return Table({}, len(rows))
-        codes = ", ".join(f"{coding.sql} AS code{j}" for j, coding in enumerate(self._codings))
-        cells = self._database.run(
-            f"SELECT {codes} FROM cells WHERE rowid >= {rows.start} AND rowid < {rows.stop}"
-        ).fetchnumpy()
-        columns = map(Coding.column, self._codings, cells.values())
+        span = f"rowid >= {rows.start} AND rowid < {rows.stop}"
+        wanted: dict[str, list[str]] = {}
+        for j, coding in enumerate(self._codings):
+            wanted.setdefault(coding.table, []).append(f"{coding.sql} AS code{j}")
+        cells = {}
+        for table, codes in wanted.items():
+            query = f"SELECT {', '.join(codes)} FROM {table} WHERE {span}"
+            cells.update(self._database.run(query).fetchnumpy())
+        columns = (coding.column(cells[f"code{j}"]) for j, coding in enumerate(self._codings))
         return Table(dict(zip(self.names, columns, strict=True)), len(rows))
 
     def batches(self, rows: int | None = None) -> Iterator[Table]:

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulebandit as rb
-from rulebandit.logs.balance import dependent_columns
+from rulebandit.logs.balance import cuts_of, dependent_columns
 from rulebandit.logs.columns import Roles
 from rulebandit.logs.log import Log
 from rulebandit.logs.opening import opened
@@ -32,6 +32,12 @@ def test_an_outcome_in_the_context_stops_the_run(shop, design):
         shop.learn(log, context="*,!p", **design)
 
 
+def test_an_outcome_that_no_action_shifts_is_still_named(shop, learned):
+    log = shop.log(means=lambda people: 0.2).with_columns(basket=pl.col("bought") * 7)
+    assert "some values of basket come with a reward" in str(shop.learn(log, context="*"))
+    assert learned.health.suspects == ([], [])
+
+
 def test_a_test_that_was_not_random_is_not_taken_as_one(shop):
     log = shop.log(chances=mobile_gets([0.2, 0.6, 0.2], [0.6, 0.2, 0.2]))
     with pytest.raises(rb.InputError, match=r"'device' depends.*leave out --randomized"):
@@ -46,7 +52,7 @@ def test_columns_that_the_logger_used_raise_no_alarm(shop, mobile, repeats):
         frame = pl.concat([people.with_row_index("person")] * repeats)
         with opened(frame, Roles(list(shop.context), "offer", "bought", "p", "person")) as found:
             rows = Log(*found).sample
-        assert dependent_columns(rows, rows.propensities, 3) == []
+        assert dependent_columns(rows, cuts_of(rows.contexts), rows.propensities, 3) == []
 
 
 def test_propensities_of_the_wrong_action_are_refused(shop):
@@ -62,7 +68,7 @@ def test_estimated_propensities_undo_confounding_and_say_what_they_assume(shop):
     result = shop.learn(log, propensity=None, estimator="snips")
     assert result.best_fixed_action == "banner"
     assert result.value.low < 0.35 < result.value.high
-    assert result.health.action_depends_on == ["device"]
+    assert result.health.suspects.action_depends_on == ["device"]
     assert "assuming that" in result.verdict[0]
     assert "the action depends on device" in str(result)
 

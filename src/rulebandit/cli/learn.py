@@ -72,6 +72,8 @@ def learn(
     options.show(result, as_json)
     if written and not as_json:
         print(f"Wrote {', '.join(written)} to {out}")
+        if minimise:
+            print("The agent seeks high rewards: go on giving it yours negated.")
 
 
 def _suggest_context(

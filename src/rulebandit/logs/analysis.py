@@ -27,7 +27,6 @@ from rulebandit.tables.table import Table
 
 def learn_from_log(
     log: Any,
-    /,
     context: str | Iterable[str] | None = None,
     action: str = "action",
     reward: str = "reward",
@@ -61,30 +60,30 @@ def learn_from_log(
         raise InputError("context is required: name the columns that were known before the action")
     with opened(log, typed) as (origin, roles):
         checked = Log(origin, roles, missing_reward, seed)
-        scorer = _scorer(checked, randomized, estimator, minimise, costs)
-        depends_on, sample = check_design(scorer), checked.sample
-        fit = partial(scorer.fit, distil=lambda agent: agent.policy(max_rules))
-        method: Method
-        if checked.share < 1:
-            method, folds = "held out", held_out(checked)
-            final = fit(sample := folds.others(sample, 0))
-            judges = [replace(final, policy=None)]
-        else:
-            method, folds = "cross-fitted", crossed(checked)
-            jobs = [lambda k=k: fit(folds.others(sample, k)) for k in range(folds.size)]
-            final, *judges = on_all_cores([lambda: fit(sample, judges=False), *jobs])
-        policy = final.policy
-        assert policy is not None
-        tally = scorer.tally(scorer.chooser(policy), len(policy.branches), folds, judges)
-    conclusion = Conclusion(scorer, tally, policy.branches)
-    result = conclusion.result(policy, method, folds.size, len(sample), depends_on)
+    scorer = _scorer(checked, randomized, estimator, minimise, costs)
+    suspects, sample = check_design(scorer), checked.sample
+    fit = partial(scorer.fit, distil=lambda agent: agent.policy(max_rules))
+    method: Method
+    if checked.share < 1:
+        method, folds = "held out", held_out(checked)
+        final = fit(sample := folds.others(sample, 0))
+        judges = [replace(final, policy=None)]
+    else:
+        method, folds = "cross-fitted", crossed(checked)
+        *judges, final = on_all_cores(
+            lambda k: fit(folds.others(sample, k), judges=k < folds.size), folds.size + 1
+        )  # no row is in the last fold, so its others are all rows
+    policy = final.policy
+    assert policy is not None
+    tally = scorer.tally(scorer.chooser(policy), len(policy.branches), folds, judges)
+    conclusion = Conclusion(scorer, tally, policy.branches, method)
+    result = conclusion.result(policy, folds.size, len(sample), suspects)
     return replace(result, agent=final.agent)
 
 
 def evaluate(
     policy: Any,
     log: Any,
-    /,
     context: str | Iterable[str] | None = None,
     *,
     action: str = "action",
@@ -121,17 +120,16 @@ def evaluate(
     text = [name for name, kind in kinds.items() if kind == "text"]
     with opened(log, typed, text) as (origin, roles):
         checked = Log(origin, roles, missing_reward, seed)
-        scorer = _scorer(checked, randomized, estimator, minimise, costs)
-        choose = _chooser(policy, scorer, {n: match_column(n, roles.context) for n in kinds})
-        choose(checked.sample.contexts.take(slice(100)))  # a policy that cannot run fails early
-        depends_on, folds = check_design(scorer), crossed(checked)
-        judges = on_all_cores(
-            lambda k=k: scorer.fit(folds.others(checked.sample, k), distil=lambda agent: None)
-            for k in range(folds.size)
-        )
-        branches = policy.branches if isinstance(policy, Policy) else [Rule((), None)]
-        tally = scorer.tally(choose, len(branches), folds, judges)
-    return Conclusion(scorer, tally, branches).result(policy, "given", folds.size, 0, depends_on)
+    scorer = _scorer(checked, randomized, estimator, minimise, costs)
+    choose = _chooser(policy, scorer, {n: match_column(n, roles.context) for n in kinds})
+    choose(checked.sample.contexts.take(slice(100)))  # a policy that cannot run fails early
+    suspects, folds = check_design(scorer), crossed(checked)
+    judges = on_all_cores(
+        lambda k: scorer.fit(folds.others(checked.sample, k), distil=lambda agent: None), folds.size
+    )
+    branches = policy.branches if isinstance(policy, Policy) else [Rule((), None)]
+    tally = scorer.tally(choose, len(branches), folds, judges)
+    return Conclusion(scorer, tally, branches, "given").result(policy, folds.size, 0, suspects)
 
 
 def _scorer(
@@ -151,7 +149,8 @@ def _scorer(
         log.actions[log.action_index(action)]: real(f"the cost of {action!r}", cost)
         for action, cost in (costs or {}).items()
     }
-    return Scorer(log, Setup(log.roles, stated, estimator, bool(minimise), charges))
+    setup = Setup(log.roles, stated, estimator, bool(minimise), charges, log.missing_reward)
+    return Scorer(log, setup)
 
 
 def _columns_read(policy: Any) -> Mapping[str, str]:

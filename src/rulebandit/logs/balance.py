@@ -7,14 +7,18 @@ settled before the action, or that the propensities are wrong.
 """
 
 from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from rulebandit.core.arrays import Bytes, Flags, Floats
-from rulebandit.logs.log import BUCKETS, Rows
+from rulebandit.logs.log import BUCKETS
+from rulebandit.logs.rows import Rows
 from rulebandit.tables.grid import binned, grid_of
 from rulebandit.tables.schema import Schema
+from rulebandit.tables.table import Table
 
 _FALSE_ALARMS = 1e-3  # the chance, over all tests together, of one on a sound log
 _SLIGHT = 0.1  # a smaller excess is passed over, however many rows show it
@@ -27,22 +31,48 @@ def overrepresented(rows: Rows, propensities: Floats, actions: int) -> dict[int,
     return {action: factor for _, action, factor in found}
 
 
-def dependent_columns(rows: Rows, propensities: Floats, actions: int) -> list[str]:
+class Cuts(NamedTuple):
+    """The ways to pick rows by one column."""
+
+    column: str
+    bins: Bytes  # (rows,)
+    members: Flags  # (sets, bins)
+
+
+def cuts_of(contexts: Table) -> list[Cuts]:
+    schema = Schema()
+    coded = schema.encode_table(contexts, lambda fields: None)
+    grid = grid_of(schema.fields, coded)
+    columns = zip(grid.slots, binned(grid, coded).T, grid.sizes, grid.ordered, strict=True)
+    return [
+        Cuts(schema.fields[slot].name, bins, _sets(size + 2, ordered))
+        for slot, bins, size, ordered in columns
+    ]
+
+
+def dependent_columns(
+    rows: Rows, cuts: list[Cuts], propensities: Floats, actions: int
+) -> list[str]:
     """The context columns that are tied to the action in a way that the propensities do not
     explain, the clearest first."""
-    schema = Schema()
-    coded = schema.encode_table(rows.contexts, lambda fields: None)
-    grid = grid_of(schema.fields, coded)
-    sets = [
-        _sets(size + 2, ordered) for size, ordered in zip(grid.sizes, grid.ordered, strict=True)
-    ]
-    tests = actions * sum(map(len, sets))
+    tests = actions * sum(len(cut.members) for cut in cuts)
     scores = {
-        schema.fields[slot].name: score
-        for slot, bins, members in zip(grid.slots, binned(grid, coded).T, sets, strict=True)
-        for score, _, _ in _excesses(rows, propensities, actions, bins, members, tests, most=1)
+        column: score
+        for column, bins, members in cuts
+        for score, _, _ in islice(_excesses(rows, propensities, actions, bins, members, tests), 1)
     }
     return sorted(scores, key=scores.__getitem__, reverse=True)
+
+
+def telltale_columns(cuts: list[Cuts], rewarded: Flags) -> list[str]:
+    """The columns that pick out rows which are all but surely rewarded, although most are not.
+    This finds an outcome even when all actions are equally good on average."""
+    found = []
+    for column, bins, members in cuts if rewarded.mean() < 0.5 else []:
+        sizes, hits = (members @ np.bincount(bins, w, members.shape[1]) for w in (None, rewarded))
+        if np.any((sizes >= 50) & (hits >= 0.99 * sizes)):
+            found.append(column)
+    return found
 
 
 def _sets(bins: int, ordered: bool) -> Flags:
@@ -59,9 +89,8 @@ def _excesses(
     bins: Bytes,
     members: Flags,
     tests: int,
-    most: int | None = None,
 ) -> Iterator[tuple[float, int, float]]:
-    """The z score, action and factor of the `most` clear excesses of weight in sets of bins."""
+    """The z score, action and factor of the clearest excesses of weight in sets of bins."""
     weights, cells = 1 / propensities, bins.astype(np.intp) * actions + rows.actions
 
     def summed(values: Floats | None) -> Floats:
@@ -74,13 +103,12 @@ def _excesses(
     # An action that nearly everybody gets has little room to be in excess.
     room = np.minimum(variances / np.maximum(totals, 1), 1)
     scores[totals - sizes <= _SLIGHT * room * sizes] = 0
-    limit, found = -ndtri(_FALSE_ALARMS / tests), 0
+    limit = -ndtri(_FALSE_ALARMS / tests)
     suspects = np.argsort(-scores, axis=None)[: min(np.count_nonzero(scores > limit), 20)]
     for which, action in zip(*np.unravel_index(suspects, scores.shape), strict=True):
         # Rows of a group move together, so the excess must also stand out among buckets.
         inside = members[which][bins]
         sums = np.bincount(rows.buckets, inside * weights * (rows.actions == action), BUCKETS)
         excess = sums - np.bincount(rows.buckets, inside, BUCKETS)
-        if found != most and excess.sum() > limit * np.sqrt(max(excess @ excess, excess @ sums)):
-            found += 1
+        if excess.sum() > limit * np.sqrt(max(excess @ excess, excess @ sums)):
             yield scores[which, action], int(action), totals[which, action] / sizes[which, 0]

@@ -8,7 +8,15 @@ import numpy as np
 from rulebandit.logs.estimates import Estimate
 from rulebandit.logs.findings import Findings
 from rulebandit.logs.guards import obstacle
-from rulebandit.logs.result import ActionEstimate, Health, Method, Result, RuleEstimate, Trial
+from rulebandit.logs.result import (
+    ActionEstimate,
+    Health,
+    Method,
+    Result,
+    RuleEstimate,
+    Suspects,
+    Trial,
+)
 from rulebandit.logs.scoring import STAND_IN, Scorer
 from rulebandit.logs.tally import ESTIMATORS, EVERYWHERE, Tally
 from rulebandit.rules.policy import Policy
@@ -18,26 +26,26 @@ from rulebandit.rules.rule import Rule
 class Conclusion:
     """`branches` are the tally's segments: a policy's rules, or a lone one for a function."""
 
-    def __init__(self, scorer: Scorer, tally: Tally, branches: list[Rule]) -> None:
+    def __init__(self, scorer: Scorer, tally: Tally, branches: list[Rule], method: Method) -> None:
         self.scorer, self.log, self.tally, self.branches = scorer, scorer.log, tally, branches
-        self.findings = Findings(tally, scorer.setup.estimator)
+        self.method, self.findings = method, Findings(tally, scorer.setup.estimator)
         self.departures = [
             j
             for j, rule in enumerate(branches)
             if tally.rows[j].any()
             and (rule.action is None or self.log.action_index(rule.action) != self.findings.best)
         ]
-        self.obstacle = obstacle(scorer, self.findings, self.departures)
+        # Learned rules that fail anyway need no excuse.
+        at_stake = method == "given" or (len(branches) > 1 and self.findings.lift().low > 0)
+        self.obstacle = obstacle(scorer, self.findings, self.departures if at_stake else [])
         ends = scorer.sign * np.array(self.log.reward_range) - scorer.costs[:, None]
         self.least, self.most = float(ends.min()), float(ends.max())
         self.span = self.most - self.least
 
-    def result(
-        self, tested: Any, method: Method, folds: int, learned_rows: int, depends_on: list[str]
-    ) -> Result:
+    def result(self, tested: Any, folds: int, learned_rows: int, suspects: Suspects) -> Result:
         log, findings, tally = self.log, self.findings, self.tally
         best, rivals = log.actions[findings.best], findings.rivals()
-        lift, rules, learned = self._gain(EVERYWHERE), self._rules(), method != "given"
+        lift, rules, learned = self._gain(EVERYWHERE), self._rules(), self.method != "given"
         if (learned and not tested.rules) or not self.departures:
             lift = Estimate(0.0, 0.0 - max(rivals.values(), default=0.0), 0.0)
         personalise = lift.low > 0 and not self.obstacle
@@ -70,10 +78,10 @@ class Conclusion:
                 usual_reward=log.usual_reward,
                 blank_rewards=int(log.blank_rewards),
                 folds=folds,
-                action_depends_on=depends_on,
+                suspects=suspects,
                 obstacle=self.obstacle,
             ),
-            method=method,
+            method=self.method,
             setup=self.scorer.setup,
         )
 
@@ -81,7 +89,7 @@ class Conclusion:
         traffic = self.tally.rows.sum(axis=1) / self.tally.rows.sum()
         return [
             RuleEstimate(
-                rule.when,
+                rule.when if rule.conditions else "else",
                 rule.action,
                 float(traffic[j]),
                 self._value(STAND_IN, [j]),

@@ -1,7 +1,7 @@
 """Splits a log so that no row is scored by a model or a policy that has seen it."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
@@ -10,7 +10,8 @@ import numpy as np
 
 from rulebandit.core.arrays import Ints
 from rulebandit.core.errors import InputError
-from rulebandit.logs.log import BUCKETS, Log, Rows
+from rulebandit.logs.log import BUCKETS, Log
+from rulebandit.logs.rows import Rows
 
 T = TypeVar("T")
 
@@ -45,10 +46,10 @@ def held_out(log: Log) -> Folds:
     return Folds(np.where(learned, UNSCORED, 0), 1)
 
 
-def on_all_cores(jobs: Iterable[Callable[[], T]]) -> list[T]:
+def on_all_cores(job: Callable[[int], T], count: int) -> list[T]:
     """Threads suffice, since compiled code releases the GIL."""
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        return list(pool.map(lambda job: job(), jobs))
+        return list(pool.map(job, range(count)))
 
 
 def _ranks(log: Log) -> tuple[Ints, int]:

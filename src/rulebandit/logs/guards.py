@@ -1,12 +1,15 @@
 """The ways in which a log can mislead, and what is said about each."""
 
+from typing import Any
+
 import numpy as np
 
 from rulebandit.core.errors import InputError
-from rulebandit.logs.balance import dependent_columns, overrepresented
+from rulebandit.logs.balance import cuts_of, dependent_columns, overrepresented, telltale_columns
 from rulebandit.logs.findings import ENOUGH_ROWS, Findings
-from rulebandit.logs.result import Obstacle
+from rulebandit.logs.result import Obstacle, Suspects
 from rulebandit.logs.scoring import STAND_IN, Scorer
+from rulebandit.logs.tally import EVERYWHERE
 from rulebandit.logs.wording import listed
 from rulebandit.rules.conditions import shown
 
@@ -14,9 +17,8 @@ _EVENTS, _EVENTS_PER_ACTION = 30, 10
 _GROUPS = 10
 
 
-def check_design(scorer: Scorer) -> list[str]:
-    """Refuse a log that contradicts its stated propensities. If they are to be estimated instead,
-    return the columns that the action depends on."""
+def check_design(scorer: Scorer) -> Suspects:
+    """Refuse a log that contradicts its stated propensities, and name lesser doubts."""
     log, roles, stated = scorer.log, scorer.log.roles, scorer.setup.propensities
     chances = scorer.propensities(log.sample)
     if stated == "logged":
@@ -26,7 +28,8 @@ def check_design(scorer: Scorer) -> list[str]:
                 f"taken {factor:.2g} times as often as it says; it must hold the probability of "
                 "the action that each row got"
             )
-    columns = dependent_columns(log.sample, chances, len(log.actions))
+    cuts = cuts_of(log.sample.contexts)
+    columns = dependent_columns(log.sample, cuts, chances, len(log.actions))
     if columns and stated != "estimated":
         names, one = listed([repr(name) for name in columns]), len(columns) == 1
         design = "--randomized" if stated == "randomized" else "--propensity"
@@ -35,7 +38,7 @@ def check_design(scorer: Scorer) -> list[str]:
             f"the action, like an outcome; take {'it' if one else 'them'} out of the context or, "
             f"if the action was chosen by {'it' if one else 'them'}, leave out {design}"
         )
-    return columns
+    return Suspects(columns, telltale_columns(cuts, log.sample.rewards != log.usual_reward))
 
 
 def obstacle(scorer: Scorer, findings: Findings, departures: list[int]) -> Obstacle | None:
@@ -59,9 +62,13 @@ def obstacle(scorer: Scorer, findings: Findings, departures: list[int]) -> Obsta
             "The logger all but always gave the same action in the same context, so the log does "
             "not show what another would have earned. Choose some actions at random, and log them.",
         )
-    checks = [(best, slice(None), f"the action {shown(log.actions[best])}", "all rows")]
+    fixed, changed = f"the action {shown(log.actions[best])}", "the rows that the policy changes"
+    checks: list[tuple[int, Any, str, str]] = [(best, EVERYWHERE, fixed, "all rows")]
     if departures:
-        checks.append((STAND_IN, departures, "the rules' actions", "the rows that they change"))  # type: ignore[arg-type]
+        checks += [
+            (STAND_IN, departures, "its actions", changed),
+            (best, departures, fixed, changed),
+        ]
     for target, where, what, rows in checks:
         if missing := findings.unsupported(target, where):
             return Obstacle(
@@ -73,7 +80,7 @@ def obstacle(scorer: Scorer, findings: Findings, departures: list[int]) -> Obsta
             even = tally.rows[where].sum() / tally.actions
             return Obstacle(
                 "poor overlap" if effective < even / 3 else "too little data",
-                f"The effective sample size for {what} is only {effective:.0f}; "
+                f"On {rows}, the effective sample size for {what} is only {effective:.0f}; "
                 f"an interval takes {ENOUGH_ROWS}.",
             )
     return None

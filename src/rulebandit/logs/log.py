@@ -1,7 +1,6 @@
 """A log of decisions: checked once, sampled, and then read again in pieces of bounded size."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -10,6 +9,7 @@ from rulebandit.core.actions import Named
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError, real, unknown, whole
 from rulebandit.logs.columns import Roles
+from rulebandit.logs.rows import Rows, Spool, joined
 from rulebandit.rules.conditions import shown
 from rulebandit.tables.files import as_numbers
 from rulebandit.tables.table import Column, Table, decode
@@ -34,25 +34,6 @@ class Origin(Protocol):
     def where(self, row: int) -> str: ...
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Checked rows of a log."""
-
-    contexts: Table
-    actions: Ints
-    rewards: Floats
-    propensities: Floats  # NaN where the log does not give them
-    buckets: Ints
-
-    def __len__(self) -> int:
-        return len(self.actions)
-
-    def take(self, flags: Flags | slice) -> "Rows":
-        at = flags if isinstance(flags, slice) else np.flatnonzero(flags)
-        arrays = self.actions[at], self.rewards[at], self.propensities[at], self.buckets[at]
-        return Rows(self.contexts.take(at), *arrays)  # type: ignore[arg-type]
-
-
 class Log:
     """`sample` holds all rows or, where they are too many to learn from, a random `share`."""
 
@@ -69,13 +50,14 @@ class Log:
         self.share = 1.0 if len(origin) <= most else min(most / len(origin), 0.5)
         self._indices: dict[float, int] = {}  # of each action's code, in order of appearance
         self._names: list[Any] = []
+        self._spool = Spool()
         self._survey()
 
     def __len__(self) -> int:
         return int(self.counts.sum())
 
     def batches(self) -> Iterable[Rows]:
-        return [self.sample] if self.share == 1 else (rows for rows, _ in self._read())
+        return [self.sample] if self.share == 1 else self._spool.read(like=self.sample)
 
     def action_index(self, name: Any) -> int:
         """The log's action that `name` means, even if one is a number and the other is text."""
@@ -94,7 +76,9 @@ class Log:
             if not pieces:
                 values, times = np.unique(rows.rewards, return_counts=True)
                 self.usual_reward = float(values[times.argmax()])
-            pieces.append(rows if self.share == 1 else rows.take(sampled))
+            if self.share < 1:
+                self._spool.append(rows)
+            pieces.append(rows.take(sampled))
             counts += np.bincount(rows.actions, minlength=MAX_ACTIONS)
             self.bucket_sizes += np.bincount(rows.buckets, minlength=BUCKETS)
             self.events += np.count_nonzero(rows.rewards != self.usual_reward)
@@ -108,7 +92,7 @@ class Log:
             )
         self.actions, self.counts = Named(self._names), counts[: len(self._names)]
         self.reward_range = float(lowest), float(highest)
-        self.sample = _joined(pieces)
+        self.sample = joined(pieces)
 
     def _read(self) -> Iterator[tuple[Rows, Flags]]:
         """Each piece, and which of its rows belong to the sample."""
@@ -182,13 +166,3 @@ def _buckets(keys: Ints, seed: int) -> Ints:
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         z = (z ^ (z >> np.uint64(shift))) * np.uint64(factor)
     return (z >> np.uint64(32)).view(np.int64) % BUCKETS
-
-
-def _joined(pieces: list[Rows]) -> Rows:
-    columns = {
-        name: Column(c.kind, np.concatenate([p.contexts[name].codes for p in pieces]), c.levels)
-        for name, c in pieces[-1].contexts.columns.items()
-    }
-    fields = "actions", "rewards", "propensities", "buckets"
-    arrays = [np.concatenate([getattr(piece, name) for piece in pieces]) for name in fields]
-    return Rows(Table(columns, len(arrays[0])), *arrays)

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from rulebandit.core.errors import InputError
 from rulebandit.logs.columns import Roles
 from rulebandit.logs.log import Origin
 from rulebandit.logs.vowpal import is_vowpal, read_vowpal
-from rulebandit.tables.files import Source, column_names
+from rulebandit.tables.files import Source, column_names, files_matching
 from rulebandit.tables.picking import names_of, picked
 from rulebandit.tables.table import Table
 
@@ -42,7 +43,11 @@ def opened(log: Any, typed: Roles, text: Iterable[str] = ()) -> Iterator[tuple[O
         typed = replace(typed, context=context, propensity=propensity)
         yield InMemory(events.table, events.where), typed.matched(list(events.table.columns))
     else:
-        roles = typed.matched(column_names(log))
+        names = column_names(log)
+        try:
+            roles = typed.matched(names)
+        except InputError as error:
+            raise InputError(f"{files_matching(log)[0]}: {error}") from None
         with Source(log, roles.names, text=text) as source:
             yield source, roles
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.learners.rulebandit.agent import RuleBandit
-from rulebandit.logs.log import Rows
+from rulebandit.logs.rows import Rows
 from rulebandit.tables.table import Table
 
 _PAIRS = 200_000

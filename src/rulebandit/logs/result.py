@@ -6,7 +6,9 @@ from typing import Any, Literal, NamedTuple
 from rulebandit.learners.base import Learner
 from rulebandit.logs.columns import Roles
 from rulebandit.logs.estimates import Estimate
+from rulebandit.logs.log import MissingReward
 from rulebandit.logs.tally import Estimator
+from rulebandit.logs.verdict import sentences, summary
 from rulebandit.rules.policy import Policy
 
 Propensities = Literal["logged", "randomized", "estimated"]
@@ -20,6 +22,13 @@ class Obstacle(NamedTuple):
     reason: str
 
 
+class Suspects(NamedTuple):
+    """Context columns that deserve a second look."""
+
+    action_depends_on: list[str]
+    reveal_reward: list[str]
+
+
 @dataclass(frozen=True)
 class Setup:
     """The question that was put to the log."""
@@ -29,6 +38,7 @@ class Setup:
     estimator: Estimator
     minimise: bool
     costs: dict[Any, float]
+    missing_reward: MissingReward
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,7 @@ class Health:
     usual_reward: float
     blank_rewards: int
     folds: int
-    action_depends_on: list[str]
+    suspects: Suspects
     obstacle: Obstacle | None
 
 
@@ -108,14 +118,12 @@ class Result:
     @property
     def verdict(self) -> list[str]:
         """The answer in sentences, of which the first can stand alone."""
-        from rulebandit.logs.verdict import sentences
-
         return sentences(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the agent, as plain values for JSON."""
         trial = {"value": self.trial.value, "rules": self.trial.rules}
-        in_use = self.policy is self.trial.policy or self.personalise or self.method == "given"
+        in_use = self.policy is self.trial.policy
         fields = vars(self) | {
             "verdict": self.verdict,
             "policy": self.policy.to_dict() if isinstance(self.policy, Policy) else None,
@@ -125,8 +133,6 @@ class Result:
         return {name: _plain(value) for name, value in fields.items() if name != "agent"}
 
     def __repr__(self) -> str:
-        from rulebandit.logs.verdict import summary
-
         return summary(self)
 
 

@@ -9,9 +9,10 @@ import numpy as np
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.learners.rulebandit.agent import RuleBandit
 from rulebandit.logs.folds import Folds
-from rulebandit.logs.log import Log, Rows
+from rulebandit.logs.log import Log
 from rulebandit.logs.propensity import LoggerModel
 from rulebandit.logs.result import Setup
+from rulebandit.logs.rows import Rows
 from rulebandit.logs.tally import Tally
 from rulebandit.rules.policy import Policy
 from rulebandit.tables.table import Table

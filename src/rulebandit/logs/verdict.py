@@ -1,15 +1,19 @@
 """A result in words, the same for the terminal and the report."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rulebandit.logs.estimates import Estimate
-from rulebandit.logs.result import Result
 from rulebandit.logs.tally import ESTIMATORS
 from rulebandit.logs.wording import Digits, listed
 from rulebandit.rules import printing
 from rulebandit.rules.conditions import shown
 from rulebandit.rules.policy import Policy
+
+if TYPE_CHECKING:
+    from rulebandit.logs.result import Result
 
 
 def sentences(result: Result) -> list[str]:
@@ -142,7 +146,7 @@ def _reasons(result: Result) -> Iterator[str]:
 def _cautions(result: Result) -> Iterator[str]:
     health = result.health
     if result.setup.propensities == "estimated":
-        columns = [shown(name) for name in health.action_depends_on]
+        columns = [shown(name) for name in health.suspects.action_depends_on]
         found = (
             f"depends on {listed(columns)}" if columns else "shows no clear tie to any one column"
         )
@@ -151,6 +155,18 @@ def _cautions(result: Result) -> Iterator[str]:
             "context has everything that swayed both action and reward, and was all recorded "
             "before the action. The log cannot confirm either."
         )
+    if telltales := [shown(name) for name in health.suspects.reveal_reward]:
+        yield (
+            f"Check the context: some values of {listed(telltales)} come with a reward whatever "
+            "the action. A column recorded after the action makes these figures wrong."
+        )
+    if health.blank_rewards and result.setup.missing_reward == "drop":
+        yield (
+            f"Rows with an empty reward ({health.blank_rewards:,}) were left out, which assumes "
+            "that they went missing by chance."
+        )
+    if result.method == "given" and result.personalise:
+        yield "This holds if the policy was made without looking at these rows."
     if health.obstacle:
         return
     even = health.scored_rows / len(result.actions)

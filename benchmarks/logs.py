@@ -231,12 +231,13 @@ def scale(options):
                 log = world.log(min(step, options.rows - start), part=part).drop("person")
                 log.write_csv(csv, include_header=not part)
                 _as_vowpal(log).write_csv(vw, include_header=False, quote_style="never")
-        output, cost, ours = command(table, "--context * --propensity p")
-        print(f"{output}\nrulebandit: {cost}, {options.rows / ours:,.0f} rows a second")
+        pl.scan_csv(table).sink_parquet(parquet := table.with_suffix(".parquet"))
         flags = f"--cb {len(world.actions)} -d {lines} --quiet"
         _, cost, theirs = timed(sys.executable, "-m", "vowpalwabbit", *flags.split())
-        print(f"Vowpal Wabbit: {cost}, {options.rows / theirs:,.0f} rows a second")
-        print(f"ratio {theirs / ours:.2f}")
+        print(f"Vowpal Wabbit: {cost}")
+        for path in table, parquet:
+            _, cost, ours = command(path, "--context * --propensity p")
+            print(f"rulebandit on {path.name}: {cost}, {theirs / ours:.2f} times the rows a second")
 
 
 def _as_vowpal(log):

@@ -16,7 +16,7 @@ from rulebandit.logs.rows import Rows
 T = TypeVar("T")
 
 UNSCORED = -1
-_MOST, _STUDIED_ROWS = 5, 1_000_000  # large logs get fewer folds, which then lose little
+_MOST, _STUDIED_CELLS = 5, 40_000_000  # large logs get fewer folds, which then lose little
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,8 @@ class Folds:
 def crossed(log: Log) -> Folds:
     """Every row is scored, and every row is learned from."""
     ranks, buckets = _ranks(log)
-    size = min(max(_STUDIED_ROWS // len(log.sample), 2), _MOST, buckets)
+    cells = len(log.sample) * max(len(log.roles.context), 40)
+    size = min(max(_STUDIED_CELLS // cells, 2), _MOST, buckets)
     return Folds(ranks % size, size)
 
 

@@ -66,10 +66,10 @@ def test_rules_that_only_memorise_are_caught_by_rows_they_did_not_see(shop, monk
     monkeypatch.setattr(rb.RuleBandit, "policy", memorised)
     log = shop.log(1500, means=lambda people: 0.2)
     log = log.with_columns(name=pl.format("n{}", pl.int_range(1500)))
-    assert not shop.learn(log, context=["name"]).personalise
-    twice = pl.concat([log] * 3)
-    assert shop.learn(twice, context=["name"]).personalise  # which is what groups are for
-    assert not shop.learn(twice, context=["name"], group="name").personalise
+    assert shop.learn(log, context=["name"]).lift.mean < 0.03
+    repeated = pl.concat([log] * 3)
+    assert shop.learn(repeated, context=["name"]).lift.mean > 0.2  # which is what groups are for
+    assert shop.learn(repeated, context=["name"], group="name").lift.mean < 0.03
 
 
 def test_repeated_rows_do_not_narrow_an_interval(shop):

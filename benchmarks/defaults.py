@@ -1,6 +1,6 @@
 """What the commands and the default learner achieve with no settings.
 
-    python benchmarks/defaults.py [--data FOLDER] [--run learning tables commands memory papers]
+    python benchmarks/defaults.py [--data FOLDER] [--run tables commands memory papers learning]
 
 `tables` needs a folder of labelled tables whose class is in the column `label`. Commands are
 timed in a new process each; `cold` adds the demo's first run, from an empty cache.
@@ -19,7 +19,6 @@ from pathlib import Path
 import numpy as np
 
 import rulebandit as rb
-from rulebandit import worlds
 
 
 def timed(*words, **environment):
@@ -50,19 +49,19 @@ def share_best(choose, world):
 
 
 def learning(_):
-    world = worlds.kaelbling(3)
+    world = rb.worlds.kaelbling(3)
     runs = [trained(world, 3_000, seed) for seed in range(30)]
     exact = sum(share_best(agent.policy().apply, world) == 1 for agent, _ in runs)
     regret = np.mean([run.regret for _, run in runs])
     print(f"Kaelbling's task 3: mean regret {regret:.1f}; the exact policy in {exact} of 30 runs")
 
-    world = worlds.Multiplexer(20)
+    world = rb.worlds.Multiplexer(20)
     shares = [share_best(trained(world, 3_000, seed)[0].best_many, world) for seed in range(10)]
     print("20-bit multiplexer, right after 3,000 trials:", *(f"{s:.1%}" for s in shares))
 
-    two_rules = worlds.Expression("i0 and i1 or i2 and not i3", 10, (0.7, 0.3, 0.3, 0.7))
-    for name, before in [("two rules over 10 bits", two_rules), ("shop", worlds.Shop())]:
-        runs = [trained(worlds.Switching(before, 20_000), 25_000, seed)[1] for seed in range(5)]
+    two_rules = rb.worlds.Expression("i0 and i1 or i2 and not i3", 10, (0.7, 0.3, 0.3, 0.7))
+    for name, before in [("two rules over 10 bits", two_rules), ("shop", rb.worlds.Shop())]:
+        runs = [trained(rb.worlds.Switching(before, 20_000), 25_000, seed)[1] for seed in range(5)]
         shares = [np.mean(run.regrets[-500:] == 0) for run in runs]
         print(
             f"{name}, best chosen 4,500 to 5,000 steps after a swap:", *(f"{s:.0%}" for s in shares)
@@ -110,10 +109,12 @@ def papers(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (learning, tables, commands, cold, memory, papers)}
+    # A child's peak memory starts from its parent's, so `learning`, which runs here, comes last.
+    parts = {part.__name__: part for part in (tables, commands, cold, memory, papers, learning)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--run", nargs="+", choices=parts, default=parts)
     given = parser.parse_args()
-    for name in given.run:
-        parts[name](given.data)
+    for name, part in parts.items():
+        if name in given.run:
+            part(given.data)

@@ -91,7 +91,7 @@ def _learner(shape: str, n: int, **rates: float) -> Make:
     if shape == TABLE:
         return TableLookup
     hidden = [int(size.replace("n", str(n))) for size in shape.removesuffix("/s").split("-")[1:-1]]
-    settings = {"reward_rate": RATES[n - 1], **rates}
+    settings: dict[str, Any] = {"reward_rate": RATES[n - 1], **rates}
     return partial(CRBP, hidden=hidden, shortcuts=shape.endswith("/s"), **settings)
 
 

@@ -111,8 +111,8 @@ def _draw_times(axes: Axes, times: Mapping[int, float], **style: Any) -> Any:
     """Points on a logarithmic scale, with an arrowhead at the top where most runs did not end."""
     (line,) = axes.plot(list(times), list(times.values()), marker="o", markersize=5, **style)
     if stuck := [n for n, time in times.items() if time == math.inf]:
-        at_top = {"transform": axes.get_xaxis_transform(), "clip_on": False}
-        marks = {"color": line.get_color(), "label": "did not finish"}
+        at_top: Any = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+        marks: Any = {"color": line.get_color(), "label": "did not finish"}
         axes.plot(stuck, [1] * len(stuck), "^", **marks, **at_top)
     axes.set(ylabel=_TIME, yscale="log", xticks=list(times))
     # The default labels are mathematical text, which the project's style turns off.

@@ -74,6 +74,8 @@ def summary(reproduction: Reproduction) -> str:
     cells = sum(cell.experiment == "table-3" for cell in reproduction.findings)
     missed = [f"{cell.learner} on task {cell.task}" for cell in _misses(reproduction)]
     rest = f" Not reproduced (*): {', '.join(missed)}." if missed else ""
+    if len(reproduction.results.where(learner="IE", world="1")) < PAPER_RUNS:
+        rest += " With so few runs, only large differences show."
     return f"{cells - len(missed)} of the {cells} cells of Table 3 agree with the paper.{rest}"
 
 

@@ -57,6 +57,8 @@ class Gym(World):
         self.actions = Named(range(space.start, space.start + space.n))
 
     def rounds(self, seed: int | None = None) -> Iterator[Round]:
+        seen: Any = None
+
         def pay(action: Any) -> Outcome:
             nonlocal seen
             seen, reward, terminated, truncated, _ = environment.step(action)

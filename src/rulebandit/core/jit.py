@@ -1,5 +1,6 @@
 """All of the package's Numba machinery. No other module imports numba."""
 
+import ctypes
 import functools
 import hashlib
 import re
@@ -10,7 +11,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event, types
-from numba.extending import overload, register_jitable
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, overload, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -45,17 +47,74 @@ def generic(default: F) -> F:
     return cast(F, dispatch)
 
 
-def compiled(fn: F, *example: object, allocates: bool = False, brief: bool = False) -> F:
+def compiled(fn: F, *example: object) -> F:
     """Return `fn` compiled for arguments typed like `example`. Keep the result.
 
-    Unless it `allocates` arrays, it runs without reference counting. A `brief` function takes
-    microseconds: it keeps the GIL and does not check its arguments' types, so the caller must.
+    It releases the GIL, and runs without reference counting: it may not allocate arrays.
     """
     if _CONFIG.DISABLE_JIT:
         return fn
-    signature = tuple(map(numba.typeof, example))
-    dispatcher = _specialise(fn, signature, allocates, brief)
-    return cast(F, dispatcher.get_overload(signature) if brief else dispatcher)
+    return cast(F, _specialise(fn, tuple(map(numba.typeof, example)), nogil=True))
+
+
+def pinned(fn: Callable[..., Any], state: Any, *example: object) -> Callable[..., Any]:
+    """Like `compiled`, for a call of a microsecond that is passed the same state again and again.
+
+    Unpacking a state's arrays costs more than such a call, so it is done once and kept in memory:
+    `fn(kind, address, ...)` starts with `unpinned(kind, address)`, and the result is called as
+    `(state, ...)`. It keeps the GIL and does not check its arguments' types, so the caller must.
+    """
+    if _CONFIG.DISABLE_JIT:
+        return lambda state, *args: fn(state, 0, *args)
+    kind, machine = numba.typeof(state), cpu_target.target_context
+    memory = ctypes.create_string_buffer(machine.get_abi_sizeof(machine.get_value_type(kind)) + 16)
+    signature = types.TypeRef(kind), types.intp, *map(numba.typeof, example)
+    run = _specialise(fn, signature, nogil=False).get_overload(signature)
+    pin, address, held = (
+        _specialise(_pin, (kind, types.intp), nogil=False),
+        ctypes.addressof(memory),
+        (None, memory),
+    )
+
+    def call(state: Any, *args: Any) -> Any:
+        nonlocal held
+        if state is not held[0]:
+            pin(state, address)
+            held = state, memory  # the pinned addresses are good only while both are alive
+        return run(None, address, *args)
+
+    return call
+
+
+def unpinned(kind: Any, address: int) -> Any:
+    """The state that `pinned` keeps at an address. With the JIT off, `kind` is the state itself."""
+    return kind
+
+
+def _pin(state: Any, address: int) -> None:
+    _store(state, address)  # type: ignore[call-arg]
+
+
+@overload(unpinned, strict=False, jit_options=_INLINED)
+def _unpinned(kind: Any, address: Any) -> Any:
+    return lambda kind, address: _load(kind, address)  # type: ignore[call-arg]
+
+
+@intrinsic
+def _store(typing: Any, state: Any, address: Any) -> Any:
+    def write(machine: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[0], builder.inttoptr(args[1], args[0].type.as_pointer()), align=8)
+
+    return types.void(state, address), write
+
+
+@intrinsic
+def _load(typing: Any, kind: Any, address: Any) -> Any:
+    def read(machine: Any, builder: Any, signature: Any, args: Any) -> Any:
+        layout = machine.get_value_type(kind.instance_type)
+        return builder.load(builder.inttoptr(args[1], layout.as_pointer()), typ=layout, align=8)
+
+    return kind.instance_type(kind, address), read
 
 
 def entry(fn: F) -> F:
@@ -86,15 +145,15 @@ def on_first_compile(tell: Callable[[], None]) -> None:
 
 
 @functools.cache
-def _specialise(fn: Any, signature: tuple[Any, ...], allocates: bool, brief: bool) -> Any:
+def _specialise(fn: Any, signature: tuple[Any, ...], nogil: bool) -> Any:
     # Numba's cache notices edits to one file only, and shares one index among all signatures.
     # It names its files after __qualname__, so a clone gets an index per signature and source.
     modules = {fn.__module__, *(cls.__module__ for kind in signature for cls in _classes(kind))}
     ours = all(module.startswith("rulebandit.") for module in modules)
-    stem = f"{fn.__name__}_{_digest(repr((signature, allocates, brief, _CONFIG.BOUNDSCHECK)))}"
+    stem = f"{fn.__name__}_{_digest(repr((signature, nogil, _CONFIG.BOUNDSCHECK)))}"
     clone = FunctionType(fn.__code__, fn.__globals__, closure=fn.__closure__)
     clone.__qualname__ = f"{stem}_{_digest(_sources(modules)) if ours else ''}"
-    options = {**_OPTIONS, "nogil": not brief, "_nrt": allocates, "no_cfunc_wrapper": True}
+    options = {**_OPTIONS, "nogil": nogil, "_nrt": False, "no_cfunc_wrapper": True}
     try:
         dispatcher: Any = numba.njit(cache=ours, **options)(clone)
     except RuntimeError:  # nowhere writable to keep a cache
@@ -109,6 +168,7 @@ def _specialise(fn: Any, signature: tuple[Any, ...], allocates: bool, brief: boo
 
 
 def _classes(kind: Any) -> Iterator[type]:
+    kind = kind.instance_type if isinstance(kind, types.TypeRef) else kind
     if isinstance(kind, types.BaseNamedTuple):
         yield cast(Any, kind).instance_class
     if isinstance(kind, types.BaseTuple):

@@ -11,7 +11,7 @@ each action, or is empty when every action is allowed.
 from typing import Any
 
 from rulebandit.core.arrays import Flags, Floats, Ints
-from rulebandit.core.jit import generic, kernel
+from rulebandit.core.jit import generic, kernel, unpinned
 from rulebandit.core.rng import Rng
 
 
@@ -66,13 +66,13 @@ def learn_rows(
     return len(rows), False
 
 
-def act_once(state: Any, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
-    return act(state, x, allowed, rng)
+def act_once(kind: Any, address: int, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
+    return act(unpinned(kind, address), x, allowed, rng)
 
 
-def learn_once(state: Any, x: Floats, action: int, reward: float, rng: Rng) -> bool:
-    return learn(state, x, action, reward, rng)
+def learn_once(kind: Any, address: int, x: Floats, action: int, reward: float, rng: Rng) -> bool:
+    return learn(unpinned(kind, address), x, action, reward, rng)
 
 
-def end_episode_once(state: Any, rng: Rng) -> bool:
-    return end_episode(state, rng)
+def end_episode_once(kind: Any, address: int, rng: Rng) -> bool:
+    return end_episode(unpinned(kind, address), rng)

@@ -12,7 +12,7 @@ from rulebandit.core import learning, saving
 from rulebandit.core.actions import Decision, Decisions, as_actions, as_list
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError
-from rulebandit.core.jit import compiled
+from rulebandit.core.jit import compiled, pinned
 from rulebandit.core.rng import new_rng
 from rulebandit.tables.frames import as_table
 from rulebandit.tables.schema import Field, Schema
@@ -163,15 +163,15 @@ class Learner:
 
     @cached_property
     def _act(self) -> Any:
-        return compiled(learning.act_once, self.state, _X, ANY_ACTION, self.rng, brief=True)
+        return pinned(learning.act_once, self.state, _X, ANY_ACTION, self.rng)
 
     @cached_property
     def _learn(self) -> Any:
-        return compiled(learning.learn_once, self.state, _X, 0, 0.0, self.rng, brief=True)
+        return pinned(learning.learn_once, self.state, _X, 0, 0.0, self.rng)
 
     @cached_property
     def _end_episode(self) -> Any:
-        return compiled(learning.end_episode_once, self.state, self.rng, brief=True)
+        return pinned(learning.end_episode_once, self.state, self.rng)
 
     @cached_property
     def _act_rows(self) -> Any:

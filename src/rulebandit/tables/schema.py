@@ -42,6 +42,19 @@ class Field:
             return self.codes.setdefault(text, float(len(self.codes)))
         return self.codes.get(text, OTHER)
 
+    def look_up(self, value: Any) -> float:
+        """The code of any value that changes nothing in the field; others raise KeyError."""
+        if value is None:
+            return math.nan
+        if type(value) is str and value in self.codes:
+            return self.codes[value]
+        if self.kind == "number" and type(value) in (int, float):
+            return value  # type: ignore[no-any-return]
+        kind, code = classify(self.name, value)
+        if kind not in ("blank", self.kind) or (kind == "text" and len(self.codes) < MAX_LEVELS):
+            raise KeyError(value)
+        return self.codes.get(code, OTHER) if kind == "text" else float(code)
+
     def check(self, kind: Kind, codes: Any) -> None:
         """Refuse cells of another kind. Booleans and the numbers 0 and 1 stand for each other."""
         if kind == self.kind or (self.kind, kind) == ("number", "boolean"):
@@ -70,11 +83,17 @@ class Schema:
         """Code one context. The array is reused by the next call."""
         try:
             # The usual context holds nothing new, and is coded by look-ups alone.
-            if type(context) is dict and len(context) == len(self.fields):
-                self._pack(self._row, 0, *map(call, self._lookups, self._cells(context)))
+            whole = context if len(context) == len(self.fields) else self._blanks | context
+            if type(whole) is dict and len(whole) == len(self.fields):
+                cells = self._cells(whole)
+                if cells != self._coded:  # `learn` is often passed what `act` just was
+                    self._coded = None
+                    self._pack(self._row, 0, *map(call, self._lookups, cells))
+                    self._coded = cells
                 return self._row
-        except (KeyError, TypeError, struct.error):
+        except (KeyError, TypeError, ValueError, struct.error):
             pass
+        self._coded = None
         return self._encode_cells(as_context(context), widen)
 
     def encode_table(self, table: Table, widen: Widen | None = None) -> Floats:
@@ -114,6 +133,9 @@ class Schema:
                 codes[slot] = (
                     self.fields[slot].code(code, widen is not None) if kind == "text" else code
                 )
+        for slot, known in enumerate(self.fields):
+            if known.name not in cells or known.kind == "date" or codes[slot] == OTHER:
+                self._lookups[slot] = known.look_up
         self._pack(self._row, 0, *codes)
         return self._row
 
@@ -148,6 +170,8 @@ class Schema:
         self.fields = fields
         self.slots = {known.name: slot for slot, known in enumerate(fields)}
         self._row = np.empty(len(fields))
+        self._blanks = dict.fromkeys(self.slots)
+        self._coded: Any = None
         self._pack = struct.Struct(f"{len(fields)}d").pack_into
         self._lookups = [_lookup(known) for known in fields]
         # A repeated name makes itemgetter return a tuple even for one column; `map` drops it.
@@ -161,7 +185,7 @@ class Schema:
 
 
 def _lookup(known: Field) -> Callable[[Any], float]:
-    """Gives the code of a value of the field's own kind that needs no thought, or else raises."""
+    """A built-in that does `look_up` for plain values, and serves until the column shows others."""
     if known.kind == "number":
         return pos
     if known.kind == "boolean":

@@ -19,7 +19,7 @@ from rulebandit.learners.rulebandit.link import RewardScale, scale_of
 from rulebandit.learners.rulebandit.model import RuleModel, expect_rows, new_scores
 from rulebandit.learners.rulebandit.search import Search
 from rulebandit.learners.rulebandit.tending import Tending, no_aides, with_new_action
-from rulebandit.learners.rulebandit.upkeep import planned, refreshed, unfitted
+from rulebandit.learners.rulebandit.upkeep import planned, refreshed
 from rulebandit.learners.rulebandit.window import empty_window, window_of
 from rulebandit.rules.distil import distil
 from rulebandit.rules.policy import Policy
@@ -80,6 +80,7 @@ class RuleBandit(Learner):
             owed=np.zeros(count),
             patience=np.array([np.inf]),
             earliest=0,
+            latest=4,
             scores=new_scores(count, 0),
             kn=knobs.array(),
         )
@@ -147,17 +148,18 @@ class RuleBandit(Learner):
             search, state = copy.copy(self.search), self.state
             slots = state.window.rows.shape[1]
             window = window_of(rows, indices, values)
-            window = unfitted(search.forget(window, max(len(rows) - self._limit, 0))).with_room(
-                0, slots
-            )
+            window = search.forget(window, max(len(rows) - self._limit, 0)).with_room(0, slots)
+            window.unfit()
             for turn in range(int(P["turns"])):
                 scale = scale_of(window.rewards, window.fits)
                 passes = 60 if turn == P["turns"] - 1 else 8
                 terms, _, _ = search.run(
                     self.schema.fields, window, scale, len(self.actions), True, passes
                 )
-            window = window._replace(forecasts=window.fits)
-            self.state = planned(state._replace(scale=scale, terms=terms), window, 0.0, len(rows))
+            window.forecasts[:] = window.fits
+            self.state = planned(
+                state._replace(scale=scale, terms=terms, window=window), window, 0.0, len(rows)
+            )
             self.search = search
 
     def widen(self, fields: list[Field]) -> None:

@@ -41,13 +41,15 @@ def woken(blend: Blend, first: bool) -> Blend:
     return Blend(np.ones(PARTS, np.bool_), trust.copy(), covariance, np.zeros(2), blend.gain)
 
 
-def pruned(blend: Blend) -> Blend:
+def pruned(blend: Blend, old: float) -> Blend:
     """Put to sleep the parts with no trust, or all aides if the terms do as well without them."""
     blended, alone = blend.losses
     awake = blend.awake & (blend.trust > P["off"])
     if alone <= blended + P["margin"] or not awake[1:].any():
         return terms_alone()
-    return blend._replace(awake=awake, trust=blend.trust * awake, losses=P["decay"] * blend.losses)
+    return blend._replace(
+        awake=awake, trust=blend.trust * awake, losses=old ** P["decay"] * blend.losses
+    )
 
 
 @routine

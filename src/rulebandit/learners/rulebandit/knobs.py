@@ -52,13 +52,13 @@ P = dict(
     most=256,
     sprior=20,
     mingrow=0.005,
-    price=0.06,
+    price=0.12,
     turns=9,
     effort=1.7,
     shared=0.01,
     wvar2=0.01,
     margin=0.5,
-    decay=0.9,
+    decay=2.0,
 )
 N = dict(
     temp=0.33,
@@ -71,7 +71,7 @@ N = dict(
     k1=0.0,
     k2=1.0,
     k3=0.3,
-    lintemp=0.7,
+    lintemp=0.2,
     clip=8.0,
     x1=2.5,
     hunt=3.0,
@@ -84,6 +84,8 @@ N = dict(
     linpow=1.5,
     tlog=0.2,
     ppow=2.0,
+    ucb=2.2,
+    ucb2=0.0,
 )
 
 

@@ -49,7 +49,8 @@ class RuleModel(NamedTuple):
     costs: Floats  # (actions,)
     owed: Floats  # (actions,) tries still owed to an action that was added late
     patience: Floats  # (1,) squared error that may pass before the next search
-    earliest: int  # rows that the window must hold by then
+    earliest: int  # the rows that the window holds by then, at the least
+    latest: int  # and at the most
     scores: Scores
     kn: Floats
 
@@ -83,9 +84,7 @@ class RuleModel(NamedTuple):
         self.patience[0] -= miss * miss
         probed, filled = watch_for_fall(self.watch, scale, y, p), window.filled[0]
         return bool(
-            probed
-            or filled == window.actions.size
-            or (self.patience[0] < 0.0 and filled >= self.earliest)
+            probed or filled >= self.latest or (self.patience[0] < 0.0 and filled >= self.earliest)
         )
 
 
@@ -141,6 +140,7 @@ def _set_odds(model: RuleModel, allowed: Flags) -> None:
     )
     headroom *= (1.0 - linear) ** kn[20]
     hunt = kn[13] * math.sqrt(scores.size * (model.window.filled[0] + 1) / scale.noise)
+    familiar = math.sqrt(min(scale.noise / (1.0 + odds[leader]), scale.spread))
     least = 0.6 / max(scores.size - 1, 1) if model.watch.counts[PROBING] > 0.0 else 0.0
     for a in range(scores.size):
         if a == leader or not permits(allowed, a):
@@ -148,10 +148,20 @@ def _set_odds(model: RuleModel, allowed: Flags) -> None:
             continue
         gap, tried = gap_to(scale, scores, costs, leader, a), odds[a]
         variance = max(variances[a], 0.0) + kn[2] * min(scale.noise / (1.0 + odds[a]), scale.spread)
+        edge = 0.0
         if linear > 0.2:
-            variance += linear * (kn[10] * (own + doubt_trend(trends, values, a)) - variance)
-        variance += headroom / (1.0 / model.temper.signal + tried / (kn[16] * scale.noise))
-        z = gap / (temp * math.sqrt(2.0 * variance) + 1e-12)
+            doubt = doubt_trend(trends, values, a)
+            variance += linear * (kn[10] * (own + doubt) - variance)
+            edge = kn[23] * linear * (math.sqrt(doubt) - math.sqrt(own))
+        hidden = headroom / (1.0 / model.temper.signal + tried / (kn[16] * scale.noise))
+        variance += hidden
+        edge += (
+            kn[24]
+            * (1.0 - linear)
+            * (1.0 - competing)
+            * (math.sqrt(min(scale.noise / (1.0 + tried), scale.spread)) - familiar)
+        )
+        z = max((gap - edge) / (temp * math.sqrt(2.0 * variance) + 1e-12), -1.0)
         better = 0.5 * math.erfc(z) if z < 3.0 else 0.0
         owed = _PROBE_ODDS if model.owed[a] > 0.0 else least
         odds[a] = max(

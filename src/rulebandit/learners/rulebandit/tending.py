@@ -29,6 +29,7 @@ class Tending(NamedTuple):
 
     woken: int = 0
     fitted: int = 0
+    tended: int = 0
     variances: Floats = np.zeros(1)
 
 
@@ -61,9 +62,17 @@ def tend(
     steps = search.forgotten + size
     if size < 8 or not len(search.grid.slots) or _arrive_sorted(window, scale):
         return no_aides(actions, aides.rng), Tending()
-    blend = aides.blend if steps < tending.woken + TRIAL else pruned(aides.blend)
+    blend = (
+        aides.blend
+        if steps < tending.woken + TRIAL
+        else pruned(aides.blend, min(tending.tended / steps, 1))
+    )
     review = steps - tending.fitted >= size / 2 or not tending.fitted
-    if review and not blend.awake.all():
+    tending = tending._replace(tended=steps)
+    # A long rest keeps the trials from costing much time.
+    rested = steps - tending.woken >= min(tending.woken, 10 * size)
+    if not blend.awake.all() and (rested or not tending.fitted):
+        review = True
         blend, tending = woken(blend, first=not tending.fitted), tending._replace(woken=steps)
     if not blend.awake[1:].any():
         return no_aides(actions, aides.rng)._replace(blend=blend), tending

@@ -26,7 +26,7 @@ def refreshed(
     fresh = int(model.window.filled[0]) - len(search.bins)
     window = search.forget(model.window, max(int(model.window.filled[0]) - limit, 0))
     if not model.scale.varied:  # what was expected on a made-up scale means nothing
-        window = unfitted(window)
+        window.unfit()
     scale = scale_of(window.rewards, window.fits)
     before, surprise = (
         _squares(scale, window, window.fits),
@@ -41,7 +41,8 @@ def refreshed(
 
     outdated, suspicious = outdated_rows(window, scale, sheet, design, model.watch)
     if outdated:
-        window = unfitted(search.forget(window, outdated))
+        window = search.forget(window, outdated)
+        window.unfit()
         aides, tending = no_aides(actions, aides.rng), Tending()
         for _ in range(3):
             scale = scale_of(window.rewards, window.fits)
@@ -67,18 +68,16 @@ def planned(model: RuleModel, window: Window, drive: float, most: int) -> RuleMo
     size, scale = len(window.rows), model.scale
     errors = _squares(scale, window, window.forecasts) + 2 * scale.dispersion
     patience = P["grow"] * errors + P["grow2"] * _squares(scale, window, window.fits)
+    roomy = model.window.last(size)
+    if len(roomy.rows) < size + 4 + size // 8:
+        roomy = window.with_room(4 + size // 2)
     return model._replace(
-        window=window.with_room(max(4, min(size // 2, most))),
-        patience=np.array([patience / (1 + P["dgrow"] * drive)]),
+        window=roomy,
+        latest=min(size + max(4, min(size // 2, most)), len(roomy.rows)),
+        patience=np.array([patience * (1 + size / 50_000) / (1 + P["dgrow"] * drive)]),
         earliest=size + max(3, int(size * P["mingrow"])),
         scores=new_scores(len(model.costs), window.rows.shape[1]),
     )
-
-
-def unfitted(window: Window) -> Window:
-    """The same rows, with every expectation set back to the mean reward."""
-    level = np.full(len(window.rows), window.rewards.mean())
-    return window._replace(fits=level, forecasts=level.copy())
 
 
 def _squares(scale: RewardScale, window: Window, expected: Floats, last: int = 0) -> float:

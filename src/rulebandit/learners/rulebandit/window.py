@@ -24,15 +24,24 @@ class Window(NamedTuple):
     def held(self, start: int = 0) -> "Window":
         """A view of the filled rows from `start` on."""
         end = int(self.filled[0])
-        return Window(*(column[start:end] for column in self[:-1]), np.array([end - start]))
+        return Window._make([*(column[start:end] for column in self[:-1]), np.array([end - start])])
+
+    def last(self, size: int) -> "Window":
+        """A view of so many of the latest rows, and of the room after them."""
+        start = int(self.filled[0]) - size
+        return Window._make([*(column[start:] for column in self[:-1]), np.array([size])])
+
+    def unfit(self) -> None:
+        """Set every expectation back to the mean reward."""
+        self.fits[:] = self.forecasts[:] = self.rewards.mean()
 
     def with_room(self, more: int, slots: int = 0) -> "Window":
         """A copy that can take `more` rows, of at least so many `slots`."""
         held = self.held()
         size, width = held.rows.shape
-        rows = np.full((size + more, max(width, slots)), np.nan)
-        rows[:size, :width] = held.rows
-        return Window(rows, *(_longer(column, more) for column in held[1:-1]), held.filled)
+        rows = np.zeros((size + more, max(width, slots)))
+        rows[:size, :width], rows[:size, width:] = held.rows, np.nan
+        return Window._make([rows, *(_longer(column, more) for column in held[1:-1]), held.filled])
 
 
 def window_of(rows: Floats, actions: Ints, rewards: Floats) -> Window:
@@ -64,6 +73,8 @@ def append(
     i = window.filled[0]
     for slot in range(x.size):
         window.rows[i, slot] = x[slot]
+    for slot in range(x.size, window.rows.shape[1]):
+        window.rows[i, slot] = np.nan
     window.actions[i], window.rewards[i] = action, reward
     window.fits[i], window.forecasts[i], window.leading[i] = fit, forecast, led
     window.filled[0] += 1

@@ -44,13 +44,13 @@ def grid_of(
         ):
             continue
         if fields[slot].kind == "text":
-            count = _categories(values, scratch)
+            marks = _categories(values)
         else:
             anchors = values.searchsorted(kept if len(kept) <= _MAX_ANCHORS else [])
-            count = _thresholds(values, thresholds, anchors, scratch)
-        if len(values) < len(cells) or (count and values[0] < values[-1]):
+            marks = scratch[: _thresholds(values, thresholds, anchors, scratch)]
+        if len(values) < len(cells) or (len(marks) and values[0] < values[-1]):
             slots.append(slot)
-            found.append(sorted({*scratch[: min(count, MAX_MARKS - len(kept))].tolist(), *kept}))
+            found.append(sorted({*marks[: MAX_MARKS - len(kept)].tolist(), *kept}))
     sizes = np.array([len(marks) for marks in found], np.int64)
     padded = np.full((len(found), sizes.max(initial=0)), np.inf)
     for row, marks in zip(padded, found, strict=True):
@@ -78,20 +78,11 @@ def _fill_bins(grid: Grid, rows: Floats, bins: Bytes) -> None:
             bins[i, column] = passed + 1 if value == value else 0
 
 
-@entry
-def _categories(codes: Floats, out: Floats) -> int:
-    """The commonest of sorted codes, and how many. Rare ones, such as ids, can support no rule."""
-    least, count = 2 + codes.size // 2000, out.size + 1
-    while count > out.size:
-        start = count = 0
-        for end in range(1, codes.size + 1):
-            if end == codes.size or codes[end] != codes[start]:
-                if end - start >= least and codes[start] != OTHER:
-                    out[min(count, out.size - 1)] = codes[start]
-                    count += 1
-                start = end
-        least += 1
-    return count
+def _categories(codes: Floats) -> Floats:
+    """The commonest categories. Rare ones, such as ids, can support no rule."""
+    counts = np.bincount(codes[codes != OTHER].astype(np.intp))
+    common = np.flatnonzero(counts >= 2 + len(codes) // 2000)
+    return common[(-counts[common]).argsort(kind="stable")].astype(np.float64)
 
 
 @entry

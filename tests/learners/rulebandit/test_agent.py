@@ -80,8 +80,18 @@ def test_an_interrupted_search_loses_no_reward(monkeypatch):
                 agent.learn({"x": step % 2}, "ab"[step // 2 % 2], step % 2 == step // 2 % 2)
             except KeyboardInterrupt:
                 continue
-    assert agent.steps > 200
+    assert agent.steps == 400
     assert [agent.best({"x": x}) for x in (0, 1)] == ["a", "b"]
+
+
+def test_a_sudden_wide_context_cannot_blow_up_the_window():
+    agent = rb.RuleBandit([0, 1], seed=0)
+    rb.simulate(agent, worlds.kaelbling(2), 30_000, 0)
+    for _ in range(2):
+        agent.learn(dict.fromkeys(map(str, range(3000)), 1), 0, 1)
+        agent.upkeep()
+    assert agent.state.window.rows.size < 30e6
+    assert agent.best([True, False, True]) == 1
 
 
 def test_an_agent_that_studied_a_log_carries_on(visitors, play, coins):

@@ -30,6 +30,7 @@ from .knobs import P
 
 MAX_ACTIONS = 2000
 _WINDOW_ROWS, _WINDOW_CELLS = 100_000, 4_000_000
+_LEAST_WINDOW = 2000
 _POLICY_ROWS = 24_000
 
 
@@ -132,7 +133,7 @@ class RuleBandit(Learner):
             search, tending = self.search, self.tending._replace(fitted=0)
             if self.steps:
                 state, search, tending = refreshed(
-                    state, search, tending, self.schema.fields, self._limit
+                    state, search, tending, self.schema.fields, self._limit(self.schema.fields)
                 )
             self.actions, self.state, self.search, self.tending = actions, state, search, tending
 
@@ -148,7 +149,9 @@ class RuleBandit(Learner):
             search, state = copy.copy(self.search), self.state
             slots = state.window.rows.shape[1]
             window = window_of(rows, indices, values)
-            window = search.forget(window, max(len(rows) - self._limit, 0)).with_room(0, slots)
+            window = search.forget(
+                window, max(len(rows) - self._limit(self.schema.fields), 0)
+            ).with_room(0, slots)
             window.unfit()
             for turn in range(int(P["turns"])):
                 scale = scale_of(window.rewards, window.fits)
@@ -163,25 +166,32 @@ class RuleBandit(Learner):
             self.search = search
 
     def widen(self, fields: list[Field]) -> None:
-        window = self.state.window
-        if len(fields) > window.rows.shape[1]:
+        state, search = self.state, copy.copy(self.search)
+        size, slots = int(state.window.filled[0]), state.window.rows.shape[1]
+        if len(fields) > slots:
             # Growing in steps keeps a stream of new columns from copying the window each time.
-            slots = max(len(fields), window.rows.shape[1] * 5 // 4)
-            room = len(window.rows) - int(window.filled[0])
-            self.state = self.state._replace(
-                window=window.with_room(room, slots), scores=new_scores(len(self.actions), slots)
+            slots = max(len(fields), slots * 5 // 4)
+            most = 2 * self._limit(fields)
+            window = search.forget(state.window, max(size - most, 0))
+            window = window.with_room(min(len(state.window.rows) - size, most), slots)
+            state = state._replace(window=window, scores=new_scores(len(self.actions), slots))
+            self.state, self.search = (
+                state._replace(latest=min(state.latest, len(window.rows))),
+                search,
             )
 
     def upkeep(self) -> None:
+        window, fields = self.state.window, self.schema.fields
+        if window.filled[0] == len(window.rows):
+            # The next reward must have a place even if the search is interrupted.
+            self.state = self.state._replace(window=window.with_room(4 + len(window.rows) // 2))
         self.state, self.search, self.tending = refreshed(
-            self.state, self.search, self.tending, self.schema.fields, self._limit
+            self.state, self.search, self.tending, fields, self._limit(fields)
         )
 
-    @property
-    def _limit(self) -> int:
-        return self.window or min(
-            _WINDOW_ROWS, max(_WINDOW_CELLS // max(len(self.schema.fields), 1), 2000)
-        )
+    def _limit(self, fields: list[Field]) -> int:
+        fitting = _WINDOW_CELLS // max(len(fields), 1)
+        return self.window or min(max(fitting, _LEAST_WINDOW), _WINDOW_ROWS)
 
     def _expected(self, rows: Floats) -> Floats:
         rewards = np.empty((len(rows), len(self.actions)))

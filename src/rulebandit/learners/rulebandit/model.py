@@ -65,7 +65,7 @@ class RuleModel(NamedTuple):
 
     def learn(self, x: Floats, action: int, reward: float, rng: Rng) -> bool:
         scale, window, scores, aides = self.scale, self.window, self.scores, self.aides
-        if window.filled[0] == window.actions.size:  # the search that was due was interrupted
+        if window.filled[0] == window.actions.size:  # even making room was interrupted
             return True
         score(self, x)
         y, blended = share(scale, reward), scores.blended[action]

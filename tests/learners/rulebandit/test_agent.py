@@ -44,7 +44,7 @@ def test_memory_is_bounded_by_the_window(tmp_path):
         rb.simulate(agent, worlds.kaelbling(3), 3000 + 27_000 * seed, seed)
         sizes.append(len(agent.state.window.rows))
     assert agent.steps == 33_000
-    assert max(sizes) <= 1500
+    assert max(sizes) < 2000
 
 
 @pytest.mark.parametrize(
@@ -82,6 +82,12 @@ def test_an_interrupted_search_loses_no_reward(monkeypatch):
                 continue
     assert agent.steps == 400
     assert [agent.best({"x": x}) for x in (0, 1)] == ["a", "b"]
+
+
+def test_rules_outlive_the_rows_that_taught_them():
+    agent, world = rb.RuleBandit([0, 1], seed=0, window=2000), worlds.Multiplexer(11)
+    assert rb.simulate(agent, world, 30_000, 0).regrets[2000:].mean() < 0.003
+    assert len(agent.policy().rules) == 8
 
 
 def test_a_sudden_wide_context_cannot_blow_up_the_window():

@@ -15,6 +15,7 @@ from rulebandit.learners.rulebandit import knobs
 from rulebandit.learners.rulebandit.drift import Watch
 from rulebandit.learners.rulebandit.explain import Explanation, explanation
 from rulebandit.learners.rulebandit.explore import Temper
+from rulebandit.learners.rulebandit.forgetting import thinned
 from rulebandit.learners.rulebandit.link import RewardScale, scale_of
 from rulebandit.learners.rulebandit.model import RuleModel, expect_rows, new_scores
 from rulebandit.learners.rulebandit.search import Search
@@ -82,6 +83,7 @@ class RuleBandit(Learner):
             patience=np.array([np.inf]),
             earliest=0,
             latest=4,
+            settled=False,
             scores=new_scores(count, 0),
             kn=knobs.array(),
         )
@@ -149,9 +151,8 @@ class RuleBandit(Learner):
             search, state = copy.copy(self.search), self.state
             slots = state.window.rows.shape[1]
             window = window_of(rows, indices, values)
-            window = search.forget(
-                window, max(len(rows) - self._limit(self.schema.fields), 0)
-            ).with_room(0, slots)
+            search.forget(max(len(rows) - self._limit(self.schema.fields), 0))
+            window = window.held(search.forgotten).with_room(0, slots)
             window.unfit()
             for turn in range(int(P["turns"])):
                 scale = scale_of(window.rewards, window.fits)
@@ -172,8 +173,8 @@ class RuleBandit(Learner):
             # Growing in steps keeps a stream of new columns from copying the window each time.
             slots = max(len(fields), slots * 5 // 4)
             most = 2 * self._limit(fields)
-            window = search.forget(state.window, max(size - most, 0))
-            window = window.with_room(min(len(state.window.rows) - size, most), slots)
+            window = thinned(state, search, most) if size > most else state.window
+            window = window.with_room(min(len(window.rows) - int(window.filled[0]), most), slots)
             state = state._replace(window=window, scores=new_scores(len(self.actions), slots))
             self.state, self.search = (
                 state._replace(latest=min(state.latest, len(window.rows))),

@@ -51,6 +51,7 @@ class RuleModel(NamedTuple):
     patience: Floats  # (1,) squared error that may pass before the next search
     earliest: int  # the rows that the window holds by then, at the least
     latest: int  # and at the most
+    settled: bool  # whether rows have begun to leave the window for their age
     scores: Scores
     kn: Floats
 
@@ -142,6 +143,7 @@ def _set_odds(model: RuleModel, allowed: Flags) -> None:
     hunt = kn[13] * math.sqrt(scores.size * (model.window.filled[0] + 1) / scale.noise)
     familiar = math.sqrt(min(scale.noise / (1.0 + odds[leader]), scale.spread))
     least = 0.6 / max(scores.size - 1, 1) if model.watch.counts[PROBING] > 0.0 else 0.0
+    least = max(least, 0.001 / scores.size * 2 if model.settled else 0.0)
     for a in range(scores.size):
         if a == leader or not permits(allowed, a):
             odds[a] = 1.0 if a == leader else 0.0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints
-from rulebandit.core.jit import entry, routine
+from rulebandit.core.jit import entry, kernel, routine
 from rulebandit.core.saving import storable
 from rulebandit.learners.rulebandit.splits import MAX_LENGTH, Splits, length_of
 
@@ -109,4 +109,10 @@ def term_odds(prior: Prior, splits: Splits, term: Ints, belief: float) -> float:
         uses = max(prior.columns[splits.columns[split]] - belief, kn[3] / prior.columns.size)
         cost += splits.rarity[split] - math.log(uses / prior.uses * (place + 1))
     peers = kn[1] + kn[2] * max(prior.lengths[length] - belief, 0.0)
-    return math.log(peers) - cost * (kn[0] if length > 1 else 1.0)
+    return rounded(math.log(peers) - cost * (kn[0] if length > 1 else 1.0))
+
+
+@kernel
+def rounded(odds: float) -> float:
+    """Equal odds must compare equal, in whatever order their sums were taken."""
+    return float(np.floor(odds * 65536.0 + 0.3) / 65536.0)

@@ -126,7 +126,7 @@ def _offer(found: Pool, term: Ints, action: int, kind: int, merit: float) -> Non
 
 @entry
 def _vary(splits: Splits, source: Pool, actions: int, out: Pool, rng: Rng) -> None:
-    """Terms of another kind, with a threshold moved, or with a condition dropped. Residuals say
+    """Terms of another kind, with a nearby threshold or category, or with a condition dropped. Residuals say
     little of these, since they overlap the term that they would replace."""
     for j in range(out.kinds.size if source.kinds.size else 0):
         picked, term, chance = below(rng, source.kinds.size), out.literals[j], uniform(rng)
@@ -144,6 +144,8 @@ def _vary(splits: Splits, source: Pool, actions: int, out: Pool, rng: Rng) -> No
             kind = (kind + 1 + below(rng, 2)) % 3
         elif chance < 0.8 and old >= 0 and near and splits.ordered[old] and splits.ordered[new]:
             term[place] += 2 * (new - old)
+        elif chance < 0.65 and old >= 0 and near and not splits.ordered[old]:
+            term[place] = 2 * new + below(rng, 2)
         else:
             drop(term, place)
         out.actions[j], out.kinds[j] = 0 if kind == SHARED else action, kind

@@ -6,7 +6,7 @@ import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.core.jit import kernel, routine
-from rulebandit.learners.rulebandit.pool import OWN, SHARED, VERSUS, Prior
+from rulebandit.learners.rulebandit.pool import OWN, SHARED, VERSUS, Prior, rounded
 from rulebandit.learners.rulebandit.sheet import Sheet, holding, popcount
 from rulebandit.learners.rulebandit.splits import Splits
 
@@ -55,7 +55,7 @@ def refine(sheet: Sheet, splits: Splits, prior: Prior, parent: Ints, out: Refine
                 all_pull[s] += g
                 all_mass[s] += h
                 gain = _gain(g, h, ridge)
-                better = gain > best_gain[s]
+                better = gain > best_gain[s] + 1e-9
                 best_gain[s] = gain if better else best_gain[s]
                 best_pull[s] = g if better else best_pull[s]
                 best_mass[s] = h if better else best_mass[s]
@@ -65,9 +65,10 @@ def refine(sheet: Sheet, splits: Splits, prior: Prior, parent: Ints, out: Refine
         against = _gain(g - rest * (all_pull[s] - g), h + rest * rest * (all_mass[s] - h), ridge)
         own, versus = prior.kinds[OWN] + best_gain[s], prior.kinds[VERSUS] + against
         shared = prior.kinds[SHARED] + _gain(all_pull[s], all_mass[s], ridge)
+        own, versus = rounded(own), rounded(versus)
         top = max(own, versus, shared)
         out.kinds[s] = OWN if top == own else VERSUS if top == versus else SHARED
-        out.merits[s] = top - prior.split_costs[s] if all_mass[s] > 1e-9 else -1e9
+        out.merits[s] = rounded(top - prior.split_costs[s]) if all_mass[s] > 1e-9 else -1e9
 
 
 @kernel

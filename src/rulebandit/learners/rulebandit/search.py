@@ -27,6 +27,8 @@ from rulebandit.tables.schema import Field
 
 from .knobs import P
 
+_NONE = np.zeros(0, np.int64)
+
 
 @storable
 class Search:
@@ -40,6 +42,7 @@ class Search:
         self.splits = splits_of(self.grid, np.zeros(0, np.bool_))
         self.bins = np.zeros((0, 0), np.uint8)
         self.forgotten = self.gridded = 0  # rows that have left the window; steps at the last grid
+        self.unbroken = 0  # the step from which the window has every row
         self.term_variance = self.base_variance = 1.0  # as shares of the scale's spread
 
     def first_terms(self, actions: int) -> Terms:
@@ -49,10 +52,14 @@ class Search:
             np.zeros(actions + terms), 4 * np.eye(actions + terms), np.zeros((terms, actions))
         )
 
-    def forget(self, window: Window, rows: int) -> Window:
-        """The window without its oldest rows."""
-        self.bins, self.forgotten = self.bins[rows:], self.forgotten + rows
-        return window.held(rows)
+    def forget(self, rows: int, spared: Ints = _NONE) -> None:
+        """Hear that the window has lost its oldest `rows`, but for those `spared`."""
+        if rows <= len(self.bins):
+            self.bins = np.concatenate([self.bins[spared], self.bins[rows:]])
+        else:
+            self.bins = self.bins[:0]
+        self.unbroken = max(self.unbroken, self.forgotten + rows)
+        self.forgotten += rows - len(spared)
 
     def _regrid(self, fields: list[Field], rows: Floats) -> None:
         """Choose thresholds and categories afresh, keeping those that the model uses."""

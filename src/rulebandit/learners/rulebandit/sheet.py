@@ -4,6 +4,7 @@ Rows are sorted so that the 64 in a word took the same action and have about the
 One weight and one residual then serve the whole word.
 """
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from rulebandit.core.jit import entry, kernel
 from rulebandit.learners.rulebandit.link import RewardScale, logit, share, weight
 from rulebandit.learners.rulebandit.splits import Splits
 from rulebandit.learners.rulebandit.window import Window
+
+# With the JIT off, NumPy warns of the wrap-around that `popcount` relies on.
+warnings.filterwarnings("ignore", "overflow", RuntimeWarning, __name__)
 
 _SIZES = 7  # residuals of one sign are told apart in so many steps, each a factor of 2.5
 _LEVELS = 2 * _SIZES

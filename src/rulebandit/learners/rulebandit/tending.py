@@ -78,7 +78,7 @@ def tend(
         return no_aides(actions, aides.rng)._replace(blend=blend), tending
     relevance = _normalised(_term_relevance(terms, window.rows.shape[1]), search)
     features, trends, cases = aides.features, aides.trends, aides.cases
-    held = np.flatnonzero(cases.records[: cases.counts[0], STEP] >= search.forgotten)
+    held = np.flatnonzero(cases.records[: cases.counts[0], STEP] >= search.unbroken)
     records, pulls, values = cases.records[held], cases.pulls[..., held], cases.values[:, held]
     rows = records[:, STEP].astype(np.int64) - search.forgotten
     records[:, SHARE] = shares(scale, window.rewards[rows])

@@ -7,6 +7,7 @@ import numpy as np
 from rulebandit.core.arrays import Floats
 from rulebandit.learners.rulebandit.drift import next_watch, outdated_rows
 from rulebandit.learners.rulebandit.explore import next_temper
+from rulebandit.learners.rulebandit.forgetting import thinned
 from rulebandit.learners.rulebandit.link import RewardScale, scale_of, shares
 from rulebandit.learners.rulebandit.model import RuleModel, new_scores
 from rulebandit.learners.rulebandit.search import Search
@@ -24,7 +25,9 @@ def refreshed(
     that an interruption loses nothing."""
     search, actions, aides = copy.copy(search), len(model.costs), model.aides
     fresh = int(model.window.filled[0]) - len(search.bins)
-    window = search.forget(model.window, max(int(model.window.filled[0]) - limit, 0))
+    if model.window.filled[0] > limit:
+        model = model._replace(window=thinned(model, search, limit), settled=True)
+    window = model.window.held()
     if not model.scale.varied:  # what was expected on a made-up scale means nothing
         window.unfit()
     scale = scale_of(window.rewards, window.fits)
@@ -41,7 +44,8 @@ def refreshed(
 
     outdated, suspicious = outdated_rows(window, scale, sheet, design, model.watch)
     if outdated:
-        window = search.forget(window, outdated)
+        search.forget(outdated)
+        window = window.held(outdated)
         window.unfit()
         aides, tending = no_aides(actions, aides.rng), Tending()
         for _ in range(3):

@@ -31,6 +31,13 @@ class Window(NamedTuple):
         start = int(self.filled[0]) - size
         return Window._make([*(column[start:] for column in self[:-1]), np.array([size])])
 
+    def taken(self, rows: Ints, more: int) -> "Window":
+        """A copy of some rows, with room for `more`."""
+        padded = np.concatenate([rows, np.zeros(more, np.int64)])
+        return Window._make(
+            [*(column.take(padded, 0) for column in self[:-1]), np.array([len(rows)])]
+        )
+
     def unfit(self) -> None:
         """Set every expectation back to the mean reward."""
         self.fits[:] = self.forecasts[:] = self.rewards.mean()

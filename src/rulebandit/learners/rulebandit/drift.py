@@ -18,7 +18,7 @@ from rulebandit.learners.rulebandit.regress import Design, reach_of
 from rulebandit.learners.rulebandit.sheet import Sheet, popcount
 from rulebandit.learners.rulebandit.window import Window
 
-ALARM = 12.0  # nats of evidence for a fall in reward
+ALARM = 9.0  # nats of evidence for a fall in reward
 _PROOF = 5.0  # standard errors
 _PROBE_PROOF = 3.5  # a probe asks one question, so less will do
 _BLOCK = 50  # rows whose common level is taken out of their residuals
@@ -55,13 +55,13 @@ def watch_for_fall(watch: Watch, scale: RewardScale, y: float, p: float) -> bool
         counts[RISING] += 1.0
         counts[PROBING] = -1.0 if counts[PROBING] <= 1.0 else counts[PROBING] - 1.0
         return bool(counts[PROBING] < 0.0)
-    fall = 0.5 * math.sqrt(scale.spread)
-    allowance = 0.5 * fall * max(p * (1.0 - p), watch.noise / scale.dispersion)
+    fall = 0.25 * math.sqrt(scale.spread)
+    allowance = 0.5 * fall * max(p * (1.0 - p), 0.5 * watch.noise / scale.dispersion)
     counts[EVIDENCE] = max(counts[EVIDENCE] + fall * (p - y - allowance) / scale.dispersion, 0.0)
     counts[RISING] = counts[RISING] + 1.0 if counts[EVIDENCE] > 0.0 else 0.0
     if counts[EVIDENCE] > watch.alarm:
         # The longer the fall took to show, the longer its cause will.
-        counts[PROBING] = min(100.0 + 3.0 * counts[RISING], 10_000.0)
+        counts[PROBING] = min(100.0 + 2.0 * counts[RISING], 10_000.0)
     return False
 
 

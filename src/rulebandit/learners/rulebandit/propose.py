@@ -145,7 +145,10 @@ def _vary(splits: Splits, source: Pool, actions: int, out: Pool, rng: Rng) -> No
         elif chance < 0.8 and old >= 0 and near and splits.ordered[old] and splits.ordered[new]:
             term[place] += 2 * (new - old)
         elif chance < 0.65 and old >= 0 and near and not splits.ordered[old]:
-            term[place] = 2 * new + below(rng, 2)
+            for other in range(MAX_LENGTH - 1, -1, -1):
+                if term[other] >= 0 and splits.columns[term[other] >> 1] == splits.columns[old]:
+                    drop(term, other)
+            extend(splits, term, 2 * new + below(rng, 2))
         else:
             drop(term, place)
         out.actions[j], out.kinds[j] = 0 if kind == SHARED else action, kind

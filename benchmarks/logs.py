@@ -183,6 +183,7 @@ def _checks(world, result):
     return {
         "value": [holds(result.value, advised.mean())],
         "lift": [holds(result.lift, tried.mean() - fixed)],
+        "lift overstated": [result.lift.low > tried.mean() - fixed + 1e-9],
         "rules' gains": [
             holds(rule.gain, gains[fired == j].mean())
             for j, rule in enumerate(result.trial.rules)

@@ -8,25 +8,9 @@ import sys
 import pytest
 
 import rulebandit as rb
-from rulebandit.cli.main import main
 from rulebandit.experiments import kaelbling
 
 COMMAND = [sys.executable, "-m", "rulebandit"]
-
-
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    """Runs the command in an empty folder; gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("rulebandit.core.jit.on_first_compile", lambda tell: None)
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["rulebandit", *words])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code or 0, *capsys.readouterr()
-
-    return run
 
 
 def test_the_demo_prints_what_it_learned_beside_the_truth(command):

@@ -1,11 +1,8 @@
-import sys
-
 import numpy as np
 import polars as pl
 import pytest
 
 import rulebandit as rb
-from rulebandit.cli.main import main
 
 
 class Shop:
@@ -54,17 +51,3 @@ def shop():
 @pytest.fixture(scope="session")
 def learned(shop):
     return shop.learn(shop.log())
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    """Runs a command line in an empty folder; gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["rulebandit", *words])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code or 0, *capsys.readouterr()
-
-    return run

@@ -79,7 +79,8 @@ def test_a_deterministic_logger_supports_no_claim(shop, propensity):
     result = shop.learn(log, propensity=propensity)
     assert result.verdict[0].startswith("Deterministic logger, so no lift is claimed")
     assert not result.personalise
-    assert result.lift.low <= 0
+    assert result.lift.low < 0 < result.lift.high
+    assert len(result.rivals) == 2
     assert result.lift_over_logged.low <= 0
 
 

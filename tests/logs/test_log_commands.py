@@ -17,10 +17,10 @@ def written():
     return {path.name: path.read_bytes() for path in Path("out").iterdir()}
 
 
-def test_learn_then_evaluate(run, shop, learned):
+def test_learn_then_evaluate(command, shop, learned):
     log = shop.log()
     log.write_csv("log.csv")
-    status, out, _ = run(*LEARN, "--json")
+    status, out, _ = command(*LEARN, "--json")
     answer, policy = json.loads(out), rb.Policy.load("out/policy.json")
     assert (status, answer["personalise"], answer["best_fixed_action"]) == (0, True, "banner")
     assert answer["lift"] == pytest.approx(learned.lift._asdict())
@@ -29,57 +29,57 @@ def test_learn_then_evaluate(run, shop, learned):
     assert [offer for (offer,) in by_sql] == policy.apply(log).tolist()
 
     shop.log(seed=1).rename(str.title).write_csv("june.csv")
-    status, out, _ = run("evaluate", "out/policy.json", "june.csv", *COLUMNS, "--out", "out")
+    status, out, _ = command("evaluate", "out/policy.json", "june.csv", *COLUMNS, "--out", "out")
     assert (status, out.split(",")[0]) == (0, "The policy beats the best fixed action")
     assert "evaluation.html" in written()
 
 
-def test_without_support_for_rules_the_files_hold_the_fixed_action(run, shop):
+def test_without_support_for_rules_the_files_hold_the_fixed_action(command, shop):
     shop.log().with_columns(store=pl.int_range(3000) % 4).write_csv("log.csv")
-    _, out, _ = run(*LEARN, "--group", "store")
+    _, out, _ = command(*LEARN, "--group", "store")
     assert out.splitlines()[0].endswith("use banner.")
     assert "Rules that were tried and are not advised" in out
     assert rb.Policy.load("out/policy.json").rules == []
     assert "coupon" not in Path("out/policy.sql").read_text()
 
 
-def test_without_context_it_offers_a_command_that_works(run, shop):
+def test_without_context_it_offers_a_command_that_works(command, shop):
     shop.log(300).with_columns(basket=pl.col("bought") * 5).write_csv("my log.csv")
-    status, _, error = run("learn", "my log.csv", *COLUMNS)
+    status, _, error = command("learn", "my log.csv", *COLUMNS)
     assert status == 2
     assert "device, age, spend, basket" in error
-    command = shlex.split(error.splitlines()[-1])
-    assert command[-2:] == ["--context", "device,age,spend"]
-    assert run(*command[1:])[0] == 0
+    offered = shlex.split(error.splitlines()[-1])
+    assert offered[-2:] == ["--context", "device,age,spend"]
+    assert command(*offered[1:])[0] == 0
 
 
-def test_a_failed_run_leaves_the_folder_whole(run, shop, monkeypatch):
+def test_a_failed_run_leaves_the_folder_whole(command, shop, monkeypatch):
     def full_disk(agent, path):
         raise OSError(28, "No space left on device")
 
     shop.log(300).write_csv("log.csv")
-    run(*LEARN)
+    command(*LEARN)
     before = written()
     shop.log(400, seed=1).write_csv("log.csv")
     for mistake in ("--cost", "coupon"), ("--cost", "gift=1"), ("--dialect", "cobol"):
-        status, out, error = run(*LEARN, *mistake)
+        status, out, error = command(*LEARN, *mistake)
         assert (status, out, len(error.splitlines())) == (2, "", 1)
     monkeypatch.setattr(rb.RuleBandit, "save", full_disk)
-    assert run(*LEARN)[0] == 2
+    assert command(*LEARN)[0] == 2
     assert written() == before
 
 
-def test_numbered_actions_take_costs(run, shop):
+def test_numbered_actions_take_costs(command, shop):
     numbers = pl.col("offer").replace_strict({"banner": 0, "coupon": 1, "shipping": 2})
     shop.log(600).with_columns(numbers).write_csv("log.csv")
-    _, out, _ = run(*LEARN, "--cost", "0=5", "--cost", "2=5", "--json")
+    _, out, _ = command(*LEARN, "--cost", "0=5", "--cost", "2=5", "--json")
     assert json.loads(out)["best_fixed_action"] == 1
 
 
-def test_a_vowpal_wabbit_log_needs_no_options(run):
+def test_a_vowpal_wabbit_log_needs_no_options(command):
     lines = [f"{1 + i % 2}:{i % 2 ^ i // 2 % 2}:0.5 | side={i // 2 % 2}" for i in range(400)]
     Path("log.vw").write_text("\n".join(lines))
-    answer = json.loads(run("learn", "log.vw", "--json")[1])
+    answer = json.loads(command("learn", "log.vw", "--json")[1])
     assert answer["value"]["mean"] == pytest.approx(0, abs=0.02)
     assert answer["lift"]["mean"] == pytest.approx(0.5, abs=0.05)
 

@@ -47,7 +47,8 @@ class Conclusion:
         best, rivals = log.actions[findings.best], findings.rivals()
         lift, rules, learned = self._gain(EVERYWHERE), self._rules(), self.method != "given"
         if (learned and not tested.rules) or not self.departures:
-            lift = Estimate(0.0, 0.0 - max(rivals.values(), default=0.0), 0.0)
+            behind = Estimate(0.0, 0.0 - max(rivals.values(), default=0.0), 0.0)
+            lift = self._cautious(behind, [findings.best], EVERYWHERE)
         personalise = lift.low > 0 and not self.obstacle
         target = STAND_IN if personalise or not learned else findings.best
         policy, value = tested, self._value(target)

@@ -1,5 +1,6 @@
 """Reads values, lifts and their intervals off a tally."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ class Findings:
     The rules under test may have been learned from these rows. Their stand-ins were not, and are
     scored instead. The two differ where the data could not decide between them, so their true
     values differ by about the standard error of their difference, which is added as doubt.
+    Stand-ins saw fewer rows and tend to be worse, so the high end is at least that of the rules'
+    own score, which tends to flatter them.
 
     The best fixed action is the one that scores highest. Its luck counts against the rules, so the
     low end of a lift is safe; the other ends allow for its having been picked among close rivals.
@@ -38,22 +41,22 @@ class Findings:
         self._among = 1 + len(close)
 
     def value(self, target: int, where: Any = EVERYWHERE, by: Estimator | None = None) -> Estimate:
-        return self._estimate(target, self._value(target, where, by), where)
+        return self._estimate(target, lambda t: self._value(t, where, by))
 
     def over_logged(self, target: int) -> Estimate:
-        return self._estimate(target, self._value(target) - self.tally.logged(), EVERYWHERE)
+        return self._estimate(target, lambda t: self._value(t) - self.tally.logged())
 
     def lift(self, where: Any = EVERYWHERE) -> Estimate:
         """Of the policy under test, over the best fixed action."""
-        lift = self._value(STAND_IN, where) - self._value(self.best, where)
-        return lift.estimate(self._doubt(where), high_among=self._among)
+        fixed = self._value(self.best, where)
+        return self._estimate(STAND_IN, lambda t: self._value(t, where) - fixed, self._among)
 
     def rivals(self) -> dict[int, float]:
         """The fixed actions that may truly be better than the best, and by how much at most."""
         lows = {
             a: lead.estimate(low_among=self._among - 1 or 1).low for a, lead in self.leads.items()
         }
-        return {action: -low for action, low in lows.items() if low <= 0}
+        return {a: max(-low, 0.0) for a, low in lows.items() if low <= 0 or self.unsupported(a)}
 
     def unsupported(self, target: int, where: Any = EVERYWHERE) -> float:
         """The share of rows on which the logger clearly never takes the target's action."""
@@ -64,10 +67,12 @@ class Findings:
     def _value(self, target: int, where: Any = EVERYWHERE, by: Estimator | None = None) -> Mean:
         return self.tally.value(target, by or self.estimator, where)
 
-    def _doubt(self, where: Any) -> float:
-        return (self._value(OWN, where) - self._value(STAND_IN, where)).error
-
-    def _estimate(self, target: int, mean: Mean, where: Any) -> Estimate:
-        if target == STAND_IN:
-            return mean.estimate(self._doubt(where))
-        return mean.estimate(low_among=self._among if target == self.best else 1)
+    def _estimate(
+        self, target: int, mean_of: Callable[[int], Mean], high_among: int = 1
+    ) -> Estimate:
+        mean = mean_of(target)
+        if target != STAND_IN:
+            return mean.estimate(low_among=self._among if target == self.best else 1)
+        own = mean_of(OWN)
+        honest = mean.estimate((own - mean).error, high_among=high_among)
+        return honest._replace(high=max(honest.high, own.estimate(high_among=high_among).high))

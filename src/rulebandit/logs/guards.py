@@ -60,7 +60,8 @@ def obstacle(scorer: Scorer, findings: Findings, departures: list[int]) -> Obsta
         return Obstacle(
             "deterministic logger",
             "The logger all but always gave the same action in the same context, so the log does "
-            "not show what another would have earned. Choose some actions at random, and log them.",
+            "not show what another would have earned. Nothing here speaks against the logged "
+            "policy. To learn more, choose some actions at random.",
         )
     fixed, changed = f"the action {shown(log.actions[best])}", "the rows that the policy changes"
     checks: list[tuple[int, Any, str, str]] = [(best, EVERYWHERE, fixed, "all rows")]

@@ -12,7 +12,6 @@ from rulebandit.core.errors import InputError, real, whole
 from rulebandit.core.rng import new_rng
 from rulebandit.learners.base import Learner
 from rulebandit.learners.rulebandit import knobs
-from rulebandit.learners.rulebandit.drift import Watch
 from rulebandit.learners.rulebandit.explain import Explanation, explanation
 from rulebandit.learners.rulebandit.explore import Temper
 from rulebandit.learners.rulebandit.forgetting import thinned
@@ -21,6 +20,7 @@ from rulebandit.learners.rulebandit.model import RuleModel, expect_rows, new_sco
 from rulebandit.learners.rulebandit.search import Search
 from rulebandit.learners.rulebandit.tending import Tending, no_aides, with_new_action
 from rulebandit.learners.rulebandit.upkeep import planned, refreshed
+from rulebandit.learners.rulebandit.watch import new_watch
 from rulebandit.learners.rulebandit.window import empty_window, window_of
 from rulebandit.rules.distil import distil
 from rulebandit.rules.policy import Policy
@@ -76,7 +76,7 @@ class RuleBandit(Learner):
             window=empty_window().with_room(4),
             terms=self.search.first_terms(count),
             aides=no_aides(count, new_rng(seed, 102)),
-            watch=Watch(np.zeros(3)),
+            watch=new_watch(),
             temper=Temper(4.0, 0.0, np.zeros(4)),
             costs=prices,
             owed=np.zeros(count),

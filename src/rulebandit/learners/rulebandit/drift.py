@@ -1,68 +1,24 @@
-"""Notice that the world has changed, so that the rows from before can be forgotten.
+"""Find the moment at which the world changed, so that the rows from before can be forgotten.
 
-A fall in reward is not proof: it may be a quiet season, or late failures arriving together. It
-only starts a *probe*, a spell of extra exploration. Rows are forgotten when the actions or the
-contexts have changed relative to each other, in a way that no term explains.
+A change in the general level of rewards does not count. Actions or contexts must have changed
+relative to each other, in a way that no term explains.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.core.jit import entry, kernel
-from rulebandit.core.saving import storable
 from rulebandit.learners.rulebandit.link import RewardScale, shares
 from rulebandit.learners.rulebandit.regress import Design, reach_of
 from rulebandit.learners.rulebandit.sheet import Sheet, popcount
+from rulebandit.learners.rulebandit.watch import LEAST_ROWS, PROBING, RISING, Watch
 from rulebandit.learners.rulebandit.window import Window
 
-ALARM = 9.0  # nats of evidence for a fall in reward
 _PROOF = 5.0  # standard errors
 _PROBE_PROOF = 3.5  # a probe asks one question, so less will do
 _BLOCK = 50  # rows whose common level is taken out of their residuals
-_LEAST_ROWS = 300
-
-EVIDENCE, RISING, PROBING = range(3)
-
-
-@storable
-class Watch(NamedTuple):
-    """Page's test for a fall in reward."""
-
-    counts: Floats  # the EVIDENCE so far, the steps since it began RISING, steps left of PROBING
-    alarm: float = math.inf
-    noise: float = 0.0  # the forecasts' mean squared error, in shares
-
-
-def next_watch(old: Watch, size: int, noise: float, drifted: bool, suspicious: bool) -> Watch:
-    """After a search. A probe that found nothing makes the next one harder to start."""
-    if drifted or size < _LEAST_ROWS:
-        return Watch(np.zeros(3))
-    if old.counts[PROBING] >= 0:
-        eased = ALARM if old.alarm == math.inf else max(0.8 * old.alarm, ALARM)
-        return Watch(old.counts.copy(), eased, noise)
-    longer = np.array([0, old.counts[RISING], old.counts[RISING] // 2])
-    return Watch(longer * (suspicious and old.alarm < 8 * ALARM), 2 * old.alarm, noise)
-
-
-@kernel
-def watch_for_fall(watch: Watch, scale: RewardScale, y: float, p: float) -> bool:
-    """Weigh one share against its forecast. True when a probe has just ended."""
-    counts = watch.counts
-    if counts[PROBING] != 0.0:
-        counts[RISING] += 1.0
-        counts[PROBING] = -1.0 if counts[PROBING] <= 1.0 else counts[PROBING] - 1.0
-        return bool(counts[PROBING] < 0.0)
-    fall = 0.25 * math.sqrt(scale.spread)
-    allowance = 0.5 * fall * max(p * (1.0 - p), 0.5 * watch.noise / scale.dispersion)
-    counts[EVIDENCE] = max(counts[EVIDENCE] + fall * (p - y - allowance) / scale.dispersion, 0.0)
-    counts[RISING] = counts[RISING] + 1.0 if counts[EVIDENCE] > 0.0 else 0.0
-    if counts[EVIDENCE] > watch.alarm:
-        # The longer the fall took to show, the longer its cause will.
-        counts[PROBING] = min(100.0 + 2.0 * counts[RISING], 10_000.0)
-    return False
 
 
 def outdated_rows(
@@ -71,7 +27,7 @@ def outdated_rows(
     """How many of the oldest rows come from a world that has since changed; and, if a probe has
     not shown that, whether it has come close."""
     size = len(window.rows)
-    if size < _LEAST_ROWS:
+    if size < LEAST_ROWS:
         return 0, False
     change = _change_in_a_term(window, scale, sheet, design)
     if watch.counts[PROBING] == 0:

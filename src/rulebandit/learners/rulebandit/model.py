@@ -12,11 +12,11 @@ from rulebandit.core.rng import Rng, choose
 from rulebandit.core.saving import storable
 from rulebandit.learners.rulebandit.aides import Aides, score_aides, update_aides
 from rulebandit.learners.rulebandit.blend import PARTS, TERMS, TRENDS, mix, update_blend
-from rulebandit.learners.rulebandit.drift import PROBING, Watch, watch_for_fall
 from rulebandit.learners.rulebandit.explore import Temper, gap_to, leader_of, observe
 from rulebandit.learners.rulebandit.link import RewardScale, logistic, reward_at, share
 from rulebandit.learners.rulebandit.terms import Terms, doubt_terms, score_terms, update_terms
 from rulebandit.learners.rulebandit.trends import doubt_trend
+from rulebandit.learners.rulebandit.watch import PROBING, Watch, watch_for_fall
 from rulebandit.learners.rulebandit.window import Window, append
 
 _PROBE_ODDS = 0.25
@@ -83,7 +83,7 @@ class RuleModel(NamedTuple):
         self.owed[action] = max(self.owed[action] - 1.0, 0.0)
         miss = y - p
         self.patience[0] -= miss * miss
-        probed, filled = watch_for_fall(self.watch, scale, y, p), window.filled[0]
+        probed, filled = watch_for_fall(self.watch, scale, y, p, led), window.filled[0]
         return bool(
             probed or filled >= self.latest or (self.patience[0] < 0.0 and filled >= self.earliest)
         )

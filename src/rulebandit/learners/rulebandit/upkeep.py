@@ -5,13 +5,14 @@ import copy
 import numpy as np
 
 from rulebandit.core.arrays import Floats
-from rulebandit.learners.rulebandit.drift import next_watch, outdated_rows
+from rulebandit.learners.rulebandit.drift import outdated_rows
 from rulebandit.learners.rulebandit.explore import next_temper
 from rulebandit.learners.rulebandit.forgetting import thinned
 from rulebandit.learners.rulebandit.link import RewardScale, scale_of, shares
 from rulebandit.learners.rulebandit.model import RuleModel, new_scores
 from rulebandit.learners.rulebandit.search import Search
 from rulebandit.learners.rulebandit.tending import TRIAL, Tending, no_aides, tend
+from rulebandit.learners.rulebandit.watch import new_watch, next_watch
 from rulebandit.learners.rulebandit.window import Window
 from rulebandit.tables.schema import Field
 
@@ -52,13 +53,12 @@ def refreshed(
             scale = scale_of(window.rewards, window.fits)
             terms, _, _ = search.run(fields, window, scale, actions)
     size = len(window.rows)
-    noise = _squares(scale, window, window.forecasts, size - size // 2) / (size - size // 2)
     aides, tending = tend(aides, tending, search, terms, window, scale)
     model = model._replace(
         scale=scale,
         terms=terms,
         aides=aides,
-        watch=next_watch(model.watch, size, noise, outdated > 0, suspicious),
+        watch=new_watch() if outdated else next_watch(model.watch, window, scale, suspicious),
         temper=next_temper(model.temper, scale, size),
     )
     on_trial = search.forgotten + size < tending.woken + TRIAL

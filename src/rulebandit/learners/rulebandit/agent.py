@@ -40,7 +40,9 @@ class RuleBandit(Learner):
 
     It needs no schema, scaling or tuning. Rewards are numbers on any scale, and higher is better.
     `costs` maps an action to a known price, which is taken off its reward whenever actions are
-    compared. `window` is how many of the latest rewards a search reads: by default 100,000, or
+    compared. `explore` is a share of decisions to spread evenly over the actions, beyond the
+    exploring that learning needs, so that the log can later judge other policies.
+    `window` is how many of the latest rewards a search reads: by default 100,000, or
     fewer where contexts have over 40 columns.
 
     >>> agent = RuleBandit(["tea", "lemonade"], seed=0)
@@ -60,6 +62,7 @@ class RuleBandit(Learner):
         seed: int | None = None,
         *,
         costs: Mapping[Any, float] | None = None,
+        explore: float = 0.0,
         window: int | None = None,
     ) -> None:
         super().__init__(actions, seed)
@@ -79,6 +82,7 @@ class RuleBandit(Learner):
             watch=new_watch(),
             temper=Temper(4.0, 0.0, np.zeros(4)),
             costs=prices,
+            explore=real("explore", explore, 0, 1),
             owed=np.zeros(count),
             patience=np.array([np.inf]),
             earliest=0,
@@ -92,6 +96,16 @@ class RuleBandit(Learner):
     def steps(self) -> int:
         """How many rewards it has learned from."""
         return self.search.forgotten + int(self.state.window.filled[0])
+
+    @property
+    def explore(self) -> float:
+        """The share of decisions that is spread evenly over the allowed actions. May be set."""
+        return self.state.explore
+
+    @explore.setter
+    def explore(self, share: float) -> None:
+        with self.lock:
+            self.state = self.state._replace(explore=real("explore", share, 0, 1))
 
     def explain(self, context: Any) -> Explanation:
         """Each action's expected reward, before costs, and the terms behind it."""

@@ -47,6 +47,7 @@ class RuleModel(NamedTuple):
     watch: Watch
     temper: Temper
     costs: Floats  # (actions,)
+    explore: float  # the share of decisions that is spread evenly over the allowed actions
     owed: Floats  # (actions,) tries still owed to an action that was added late
     patience: Floats  # (1,) squared error that may pass before the next search
     earliest: int  # the rows that the window holds by then, at the least
@@ -58,6 +59,7 @@ class RuleModel(NamedTuple):
     def act(self, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
         score(self, x)
         _set_odds(self, allowed)
+        _level_odds(self.scores.work[1], self.explore)
         return choose(rng, self.scores.work[1])
 
     def best(self, x: Floats, allowed: Flags) -> int:
@@ -113,6 +115,17 @@ def expect_rows(model: RuleModel, rows: Floats, rewards: Floats) -> None:
         score(model, rows[i])
         for a in range(rewards.shape[1]):
             rewards[i, a] = reward_at(model.scale, model.scores.blended[a])
+
+
+@kernel
+def _level_odds(odds: Floats, explore: float) -> None:
+    total = allowed = 0.0
+    for a in range(odds.size):
+        total += odds[a]
+        allowed += 1.0 if odds[a] > 0.0 else 0.0
+    for a in range(odds.size):
+        if odds[a] > 0.0:
+            odds[a] += explore * (total / allowed - odds[a])
 
 
 @kernel

@@ -11,15 +11,15 @@ from rulebandit.core.arrays import Floats
 from rulebandit.core.errors import InputError, real, whole
 from rulebandit.core.rng import new_rng
 from rulebandit.learners.base import Learner
-from rulebandit.learners.rulebandit import knobs
+from rulebandit.learners.rulebandit.aides import no_aides, with_new_action
 from rulebandit.learners.rulebandit.explain import Explanation, explanation
 from rulebandit.learners.rulebandit.explore import Temper
 from rulebandit.learners.rulebandit.forgetting import thinned
-from rulebandit.learners.rulebandit.link import RewardScale, scale_of
+from rulebandit.learners.rulebandit.link import RewardScale
 from rulebandit.learners.rulebandit.model import RuleModel, expect_rows, new_scores
 from rulebandit.learners.rulebandit.search import Search
-from rulebandit.learners.rulebandit.tending import Tending, no_aides, with_new_action
-from rulebandit.learners.rulebandit.upkeep import planned, refreshed
+from rulebandit.learners.rulebandit.tending import Tending
+from rulebandit.learners.rulebandit.upkeep import refreshed, studied
 from rulebandit.learners.rulebandit.watch import new_watch
 from rulebandit.learners.rulebandit.window import empty_window, window_of
 from rulebandit.rules.distil import distil
@@ -27,11 +27,10 @@ from rulebandit.rules.policy import Policy
 from rulebandit.tables.frames import as_table
 from rulebandit.tables.schema import Field
 
-from .knobs import P
-
 MAX_ACTIONS = 2000
 _WINDOW_ROWS, _WINDOW_CELLS = 100_000, 4_000_000
 _LEAST_WINDOW = 2000
+_PRICE = 0.12  # what a condition must add, in standard errors of the mean reward
 _POLICY_ROWS = 24_000
 
 
@@ -80,16 +79,14 @@ class RuleBandit(Learner):
             terms=self.search.first_terms(count),
             aides=no_aides(count, new_rng(seed, 102)),
             watch=new_watch(),
-            temper=Temper(4.0, 0.0, np.zeros(4)),
+            temper=Temper(np.zeros(4)),
             costs=prices,
             explore=real("explore", explore, 0, 1),
             owed=np.zeros(count),
             patience=np.array([np.inf]),
             earliest=0,
             latest=4,
-            settled=False,
             scores=new_scores(count, 0),
-            kn=knobs.array(),
         )
 
     @property
@@ -127,9 +124,8 @@ class RuleBandit(Learner):
             seeds = [
                 terms.term(j) for j in np.argsort(-self.search.pool.beliefs, kind="stable") if j
             ]
-            # A condition must be worth a fair part of the error in the mean reward.
             errors = window.rewards - window.forecasts
-            price = P["price"] * float(np.sqrt(np.sum(errors**2))) / max(len(errors), 1)
+            price = _PRICE * float(np.sqrt(np.sum(errors**2))) / max(len(errors), 1)
             return distil(
                 self.schema, self.actions, rows, values, seeds, price=price, max_rules=max_rules
             )
@@ -146,7 +142,7 @@ class RuleBandit(Learner):
                 owed=np.append(state.owed, min(state.window.filled[0] ** 0.5, 200)),
                 scores=new_scores(count, state.window.rows.shape[1]),
             )
-            search, tending = self.search, self.tending._replace(fitted=0)
+            search, tending = self.search, Tending()
             if self.steps:
                 state, search, tending = refreshed(
                     state, search, tending, self.schema.fields, self._limit(self.schema.fields)
@@ -155,30 +151,18 @@ class RuleBandit(Learner):
 
     def study(self, table: Any, actions: Any, rewards: Any) -> None:
         """Start from a log of past decisions, searching it harder than `learn_many` would.
-        The log's order plays no part, beyond which rows fit in the window: the last ones."""
+        All of its rows count alike, however many they are and in whatever order."""
         with self.lock:
             if self.steps:
                 raise InputError("study starts a new agent; use learn_many to teach this one more")
             rows, indices, values = self.code_feedback(table, actions, rewards)
-            if not len(rows):
-                return
-            search, state = copy.copy(self.search), self.state
-            slots = state.window.rows.shape[1]
-            window = window_of(rows, indices, values)
-            search.forget(max(len(rows) - self._limit(self.schema.fields), 0))
-            window = window.held(search.forgotten).with_room(0, slots)
-            window.unfit()
-            for turn in range(int(P["turns"])):
-                scale = scale_of(window.rewards, window.fits)
-                passes = 60 if turn == P["turns"] - 1 else 8
-                terms, _, _ = search.run(
-                    self.schema.fields, window, scale, len(self.actions), True, passes
+            if len(rows):
+                window = window_of(rows, indices, values).with_room(
+                    0, self.state.window.rows.shape[1]
                 )
-            window.forecasts[:] = window.fits
-            self.state = planned(
-                state._replace(scale=scale, terms=terms, window=window), window, 0.0, len(rows)
-            )
-            self.search = search
+                self.state, self.search = studied(
+                    self.state, self.search, window, self.schema.fields
+                )
 
     def widen(self, fields: list[Field]) -> None:
         state, search = self.state, copy.copy(self.search)

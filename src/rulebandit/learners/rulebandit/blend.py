@@ -9,10 +9,11 @@ from rulebandit.core.jit import routine
 from rulebandit.core.saving import storable
 from rulebandit.learners.rulebandit.link import RewardScale, compete, logistic, weight
 
-from .knobs import P
-
 # Trends and cases each have a view in which actions stand alone, then one in which they compete.
 TERMS, TRENDS, CASES, PARTS = 0, 1, 3, 5
+
+_LEAST_TRUST = 0.04
+_WANDER = 2e-5  # the variance that trust gains with each error
 
 
 @storable
@@ -29,27 +30,25 @@ def terms_alone() -> Blend:
     return Blend(trust > 0, trust, np.zeros((PARTS, PARTS)), np.zeros(2), np.zeros(PARTS))
 
 
-def woken(blend: Blend, first: bool) -> Blend:
-    """Wake every part. At `first` they share the trust; later a sleeper must earn its share."""
-    trust = (
-        np.where(np.arange(PARTS) == TERMS, P["w0"], (1 - P["w0"]) / 4) if first else blend.trust
-    )
-    known = blend.awake & (not first) & blend.awake[1:].any()
-    covariance = blend.covariance * np.outer(known, known) + np.diag(
-        (P["wvar"] if first else P["wvar2"]) * ~known
-    )
-    return Blend(np.ones(PARTS, np.bool_), trust.copy(), covariance, np.zeros(2), blend.gain)
+def woken(blend: Blend, at_start: bool) -> Blend:
+    """Wake every part. At the start they share the trust; later a sleeper must earn its share."""
+    awake, losses = np.ones(PARTS, np.bool_), np.zeros(2)
+    if at_start:
+        trust = np.where(np.arange(PARTS) == TERMS, 0.5, 0.5 / (PARTS - 1))
+        return Blend(awake, trust, 0.12 * np.eye(PARTS), losses, blend.gain)
+    known = blend.awake & blend.awake[TRENDS:].any()
+    covariance = blend.covariance * np.outer(known, known) + np.diag(0.01 * ~known)
+    return Blend(awake, blend.trust.copy(), covariance, losses, blend.gain)
 
 
 def pruned(blend: Blend, old: float) -> Blend:
-    """Put to sleep the parts with no trust, or all aides if the terms do as well without them."""
+    """Put to sleep the parts with no trust, or all aides if the terms do as well without them.
+    The share of all steps that is `old` sets how much of the losses is carried forward."""
     blended, alone = blend.losses
-    awake = blend.awake & (blend.trust > P["off"])
-    if alone <= blended + P["margin"] or not awake[1:].any():
+    awake = blend.awake & (blend.trust >= _LEAST_TRUST)
+    if alone <= blended + 0.5 or not awake[TRENDS:].any():
         return terms_alone()
-    return blend._replace(
-        awake=awake, trust=blend.trust * awake, losses=old ** P["decay"] * blend.losses
-    )
+    return blend._replace(awake=awake, trust=blend.trust * awake, losses=old**2 * blend.losses)
 
 
 @routine
@@ -70,13 +69,7 @@ def mix(blend: Blend, raw: Floats, logits: Floats, blended: Floats) -> None:
 
 @routine
 def update_blend(
-    blend: Blend,
-    scale: RewardScale,
-    forecasts: Floats,
-    action: int,
-    y: float,
-    p: float,
-    kn: Floats,
+    blend: Blend, scale: RewardScale, forecasts: Floats, action: int, y: float, p: float
 ) -> None:
     """One extended Kalman step. Trust drifts, since the parts learn at different speeds."""
     variance, gain = 0.0, blend.gain
@@ -86,15 +79,13 @@ def update_blend(
     for i in range(PARTS):
         gain[i] = 0.0
         if blend.awake[i]:
-            blend.covariance[i, i] += (
-                kn[3] * 4.0 * abs(y - p) ** 2 / scale.dispersion * scale.spread / 4.0
-            )
+            blend.covariance[i, i] += _WANDER * (y - p) ** 2 / scale.dispersion * scale.spread
             for k in range(PARTS):
                 gain[i] += blend.covariance[i, k] * forecasts[k, action] * blend.awake[k]
             variance += gain[i] * forecasts[i, action]
     damping = 1.0 / (1.0 + precision * variance)
     for i in range(PARTS):
         moved = blend.trust[i] + gain[i] * (y - p) / scale.dispersion * damping
-        blend.trust[i] = max(moved, 0.05 if i == TERMS else 0.0)
+        blend.trust[i] = max(moved, _LEAST_TRUST if i == TERMS else 0.0)
         for k in range(PARTS):
             blend.covariance[i, k] -= gain[i] * gain[k] * precision * damping

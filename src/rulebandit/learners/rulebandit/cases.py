@@ -17,6 +17,9 @@ from rulebandit.learners.rulebandit.trends import dot
 
 STEP, ACTION, SHARE = range(3)
 
+_SURPRISE = 0.02  # the least error, in shares, for which a row is kept
+_REPLAYS = 2
+
 
 @storable
 class Cases(NamedTuple):
@@ -33,7 +36,7 @@ class Cases(NamedTuple):
 
 def cases_of(
     values: Singles,
-    emphasis: Singles,
+    emphasis: Floats,
     pulls: Singles,
     records: Floats,
     room: int,
@@ -58,8 +61,13 @@ def cases_of(
     return cases
 
 
+def no_cases(actions: int) -> Cases:
+    values, pulls = np.zeros((1, 0), np.float32), np.zeros((2, actions, 0), np.float32)
+    return cases_of(values, np.zeros(1), pulls, np.zeros((0, 3)), 0, 0, 0.0)
+
+
 @routine
-def score_cases(cases: Cases, views: Flags, values: Singles, scores: Floats, kn: Floats) -> None:
+def score_cases(cases: Cases, views: Flags, values: Singles, scores: Floats) -> None:
     """Score every action in each view that is in use."""
     likeness, one = cases.likeness[: cases.counts[0]], np.float32(1.0)
     norm = np.float32(_norm(cases, values))
@@ -70,17 +78,13 @@ def score_cases(cases: Cases, views: Flags, values: Singles, scores: Floats, kn:
         if factor != 0.0:
             for i in range(likeness.size):
                 likeness[i] += factor * others[i]
-    total = kn[7] + kn[8] + kn[9]
-    k1, k2, k3 = np.float32(kn[7] / total), np.float32(kn[8] / total), np.float32(kn[9] / total)
+    # A heavy-tailed kernel at two widths, made of squarings so that the loop vectorises.
     for i in range(likeness.size):
-        near = one / (one + np.float32(0.25) * likeness[i])
-        near *= near
-        near *= near
-        nearer = near * near
-        nearer *= nearer
-        nearest = nearer * nearer
-        nearest = max(nearest, np.float32(1e-9))
-        likeness[i] = k1 * near + k2 * nearer + k3 * nearest * nearest
+        wide = one / (one + np.float32(0.25) * likeness[i])
+        for _ in range(4):
+            wide *= wide
+        narrow = max(wide * wide, np.float32(1e-9))  # squaring less would reach slow subnormals
+        likeness[i] = np.float32(0.8) * wide + np.float32(0.2) * narrow * narrow
     for view in range(2):
         if views[view]:
             for a in range(scores.shape[1]):
@@ -98,7 +102,6 @@ def update_cases(
     y: float,
     scores: Floats,
     rng: Rng,
-    kn: Floats,
 ) -> None:
     """Keep this row if it surprises, then settle a few earlier cases again. Spoils `values`."""
     step, surprise = cases.counts[1], 0.0
@@ -108,7 +111,7 @@ def update_cases(
             surprise = max(
                 surprise, abs(y - logistic(blame(scores[view], action, view, cases.work[2])))
             )
-    if surprise < kn[6] * scale.dispersion:
+    if surprise < _SURPRISE * scale.dispersion:
         return
     case = cases.counts[0]
     if case < cases.norms.size:
@@ -122,24 +125,18 @@ def update_cases(
     for view in range(2):
         for a in range(scores.shape[1]):
             cases.pulls[view, a, case] = 0.0
-    _settle(cases, scale, signal, views, case, scores, kn)
-    for _ in range(int(kn[5])):
+    _settle(cases, scale, signal, views, case, scores)
+    for _ in range(_REPLAYS):
         case = below(rng, cases.counts[0])
         for j in range(values.size):
             values[j] = cases.values[j, case]
-        score_cases(cases, views, values, cases.work[:2], kn)
-        _settle(cases, scale, signal, views, case, cases.work[:2], kn)
+        score_cases(cases, views, values, cases.work[:2])
+        _settle(cases, scale, signal, views, case, cases.work[:2])
 
 
 @routine
 def _settle(
-    cases: Cases,
-    scale: RewardScale,
-    signal: float,
-    views: Flags,
-    case: int,
-    scores: Floats,
-    kn: Floats,
+    cases: Cases, scale: RewardScale, signal: float, views: Flags, case: int, scores: Floats
 ) -> None:
     """Set a case's pull to what the posterior mode asks, given all the others."""
     action, y, blames = int(cases.records[case, ACTION]), cases.records[case, SHARE], cases.work[2]
@@ -151,8 +148,8 @@ def _settle(
             for a in range(blames.size):
                 length += blames[a] * blames[a]
             # To be the one right action among many, a score must stand far above the rest.
-            variance = max(signal, view * math.log(blames.size) ** 2 * scale.spread * kn[18])
-            strength = min(kn[4] * variance, kn[17] * scale.spread) / scale.dispersion
+            variance = max(signal, view * math.log(blames.size) ** 2 * scale.spread)
+            strength = min(variance, 3.0 * scale.spread) / scale.dispersion
             pull = _balance(score, length, strength, y)
             for a in range(blames.size):
                 cases.pulls[view, a, case] = pull * blames[a]

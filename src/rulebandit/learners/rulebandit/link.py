@@ -14,7 +14,8 @@ from rulebandit.core.arrays import Floats
 from rulebandit.core.jit import kernel, routine
 from rulebandit.core.saving import storable
 
-from .knobs import P
+_LEAST_WEIGHT = 0.005
+_LONGEST_STEP = 4.5  # how far from its score one row may ask to be
 
 
 @storable
@@ -25,8 +26,7 @@ class RewardScale(NamedTuple):
     level: float = 0.0  # the score to expect of an untried action
     noise: float = 4.0  # the variance of a score that rests on one reward
     spread: float = 4.0  # the variance of scores to expect before any evidence
-    least_weight: float = 0.005
-    zmax: float = 4.0
+    least_weight: float = _LEAST_WEIGHT
     varied: bool = False  # whether two different rewards have been seen
 
 
@@ -53,17 +53,8 @@ def scale_of(rewards: Floats, fits: Floats) -> RewardScale:
     # A high rate of successes is mostly the learner's doing, and says little of untried actions.
     typical = min(mean, 0.5) if two_valued else mean
     noise = dispersion / (typical * (1 - typical))
-    return RewardScale(
-        low,
-        high - low,
-        dispersion,
-        logit(typical),
-        noise,
-        spread,
-        min(P["hmin"], mean / 8),
-        P["zmax"],
-        True,
-    )
+    least = min(_LEAST_WEIGHT, mean / 8)
+    return RewardScale(low, high - low, dispersion, logit(typical), noise, spread, least, True)
 
 
 def shares(scale: RewardScale, rewards: Floats) -> Floats:
@@ -106,7 +97,7 @@ def logit(p: float) -> float:
 def weight(scale: RewardScale, y: float, p: float) -> float:
     """How much a share `y`, predicted as `p`, says about the score: the likelihood's curvature,
     raised where a confident mistake would otherwise throw the score far."""
-    return max(p * (1.0 - p), scale.least_weight, abs(y - p) / scale.zmax) / scale.dispersion
+    return max(p * (1.0 - p), scale.least_weight, abs(y - p) / _LONGEST_STEP) / scale.dispersion
 
 
 @routine

@@ -1,16 +1,12 @@
-"""Candidate terms, and the prior that says how much evidence each one needs."""
+"""Candidate terms."""
 
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats, Ints
-from rulebandit.core.jit import entry, kernel, routine
+from rulebandit.core.arrays import Floats, Ints, Words
 from rulebandit.core.saving import storable
-from rulebandit.learners.rulebandit.splits import MAX_LENGTH, Splits, length_of
-
-from .knobs import P
+from rulebandit.learners.rulebandit.splits import MAX_LENGTH
 
 # A term's weight applies to one action, to one action against the rest, or to all actions alike.
 OWN, VERSUS, SHARED = range(3)
@@ -24,8 +20,8 @@ class Pool(NamedTuple):
     beliefs: Floats  # the probability that the term belongs in the model
     sampled: Ints  # 1 if it was in the last sample, from which the next search starts
 
-    def take(self, which: object) -> "Pool":
-        return Pool(*(column[which] for column in self))
+    def take(self, which: Any) -> "Pool":
+        return Pool._make(column[which] for column in self)
 
 
 def blank_pool(size: int) -> Pool:
@@ -49,70 +45,18 @@ def reaches(actions: int) -> Floats:
     return np.array([[1, 0], [1 + rest, -rest], [0, 1]], np.float64)
 
 
-class Prior(NamedTuple):
-    """Long terms are many, so each is unlikely; but the columns, lengths and kinds that the model
-    already uses are likely to be used again."""
-
-    columns: Floats  # uses of each column, with a share of made-up ones
-    lengths: Floats  # terms of each length
-    kinds: Floats  # the log probability of each kind, with one given action
-    split_costs: Floats  # roughly what one more condition takes off a term's log odds
-    ridge: float  # a weight's precision
-    rest: float  # a VERSUS term's pull on each other action
-    uses: float  # of all columns
-    kn: Floats
-
-
-def prior_of(
-    splits: Splits, pool: Pool, actions: int, shared: float, ridge: float, gamma: float
-) -> Prior:
-    real, count = pool.literals >= 0, len(splits.starts) - 1
-    beliefs, lengths = pool.beliefs * real[:, 0], real.sum(1)
-    columns = (
-        np.bincount(splits.columns[pool.literals[real] >> 1], beliefs.repeat(lengths), count)
-        + P["alpha"] / count
-    )
-    kinds = (np.bincount(pool.kinds, beliefs, 3) + 0.5) * (1, 1, shared)
-    gamma = 1 - (1 - gamma) / (1 + (beliefs.sum() / P["gfade"]) ** 2)
-    uses = float(columns.sum())
-    return Prior(
-        columns,
-        np.bincount(lengths, beliefs, MAX_LENGTH + 1),
-        np.log(kinds / kinds.sum() / (actions, actions if actions > 2 else 1, 1)),
-        gamma * (splits.rarity - np.log(columns / uses)[splits.columns]),
-        ridge,
-        1 / max(actions - 1, 1),
-        uses,
-        np.array([gamma, P["k0"], P["lenk"], P["alpha"]], float),
-    )
-
-
-def log_odds(prior: Prior, splits: Splits, pool: Pool) -> Floats:
-    """The log odds that each term belongs, before the data."""
-    odds = prior.kinds[pool.kinds]
-    _add_odds(prior, splits, pool, odds)
-    return np.minimum(odds, -P["cap"])
-
-
-@entry
-def _add_odds(prior: Prior, splits: Splits, pool: Pool, odds: Floats) -> None:
-    for j in range(odds.size):
-        odds[j] += term_odds(prior, splits, pool.literals[j], pool.beliefs[j])
-
-
-@routine
-def term_odds(prior: Prior, splits: Splits, term: Ints, belief: float) -> float:
-    """A term that is believed in already does not count in its own favour."""
-    length, cost, kn = length_of(term), 0.0, prior.kn
-    for place in range(length):
-        split = term[place] >> 1
-        uses = max(prior.columns[splits.columns[split]] - belief, kn[3] / prior.columns.size)
-        cost += splits.rarity[split] - math.log(uses / prior.uses * (place + 1))
-    peers = kn[1] + kn[2] * max(prior.lengths[length] - belief, 0.0)
-    return rounded(math.log(peers) - cost * (kn[0] if length > 1 else 1.0))
-
-
-@kernel
-def rounded(odds: float) -> float:
-    """Equal odds must compare equal, in whatever order their sums were taken."""
-    return float(np.floor(odds * 65536.0 + 0.3) / 65536.0)
+def distinct(pool: Pool, rows: Words, odds: Floats, actions: int) -> Ints:
+    """The shortest and likeliest of each set of terms that do the same on these `rows`, sorted by
+    action with the root first. It inherits its twins' place in the sample."""
+    if actions == 2:  # either action against the other is the same term
+        pool.actions[pool.kinds == VERSUS] = 0
+    mixed = (rows ^ (rows >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+    hashes = np.arange(1, 2 * len(rows), 2, np.uint64) @ (mixed ^ (mixed >> np.uint64(32)))
+    hashes += (3 * pool.actions + pool.kinds).astype(np.uint64)
+    lengths = (pool.literals >= 0).sum(1)
+    order = np.lexsort((-odds, lengths))
+    _, firsts, twins = np.unique(hashes[order], return_index=True, return_inverse=True)
+    chosen = order[firsts]
+    pool.sampled[chosen] = np.bincount(twins, pool.sampled[order]) > 0
+    chosen = np.sort(chosen[lengths[chosen] > 0])
+    return np.concatenate([[0], chosen[np.argsort(pool.actions[chosen], kind="stable")]])

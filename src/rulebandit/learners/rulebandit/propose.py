@@ -7,7 +7,8 @@ import numpy as np
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.core.jit import entry, kernel, routine
 from rulebandit.core.rng import Rng, below, choose, uniform
-from rulebandit.learners.rulebandit.pool import SHARED, Pool, Prior, blank_pool, joined, term_odds
+from rulebandit.learners.rulebandit.pool import SHARED, Pool, blank_pool, joined
+from rulebandit.learners.rulebandit.prior import Prior, term_odds
 from rulebandit.learners.rulebandit.refine import Refinements, new_refinements, refine
 from rulebandit.learners.rulebandit.sheet import Sheet
 from rulebandit.learners.rulebandit.splits import (
@@ -19,7 +20,9 @@ from rulebandit.learners.rulebandit.splits import (
     length_of,
 )
 
-from .knobs import P
+# For an effort of 1.
+_ROOTS, _PARENTS, _CHILDREN, _VARIANTS = 14, 68, 40, 32
+_DEPTH = 3
 
 
 class _Hunt(NamedTuple):
@@ -37,23 +40,13 @@ def propose(
 ) -> Pool:
     """New candidates: refinements of many parents, and variants of those and of the model."""
     model = pool.take(np.flatnonzero(pool.sampled)[1:])
-    found, variants = (
-        blank_pool(int(P["new"] * effort**0.5)),
-        blank_pool(int(2 * P["shifts"] * effort**0.5)),
-    )
+    breadth = effort**0.5
+    found, variants = blank_pool(int(_CHILDREN * breadth)), blank_pool(int(_VARIANTS * breadth))
     found.beliefs[:] = -1e8
     terms = np.empty((2, MAX_LENGTH), np.int64)
     hunt = _Hunt(sheet, splits, prior, found, new_refinements(len(splits.columns)), terms, rng)
-    parents = min(int(P["parents"] * effort), 3 * len(model.kinds))
-    _hunt(
-        hunt,
-        model.literals,
-        np.exp(-prior.split_costs),
-        int(P["roots"] * effort),
-        parents,
-        int(P["depth"]),
-        P["deep"],
-    )
+    parents = min(int(_PARENTS * effort), 3 * len(model.kinds))
+    _hunt(hunt, model.literals, np.exp(-prior.split_costs), int(_ROOTS * effort), parents)
     half = len(variants.kinds) // 2
     for source, part in ((found, slice(half)), (model, slice(half, None))):
         _vary(splits, source, len(sheet.starts) - 1, variants.take(part), rng)
@@ -62,11 +55,9 @@ def propose(
 
 
 @entry
-def _hunt(
-    hunt: _Hunt, model: Ints, chances: Floats, roots: int, parents: int, depth: int, deep: float
-) -> None:
+def _hunt(hunt: _Hunt, model: Ints, chances: Floats, roots: int, parents: int) -> None:
     """Parents are the empty term, random conditions, and the model's terms: whole, cut short or
-    turned round. From some, the search goes on down through the best child."""
+    turned round. The search goes on down through the best child while that promises."""
     parent, rng, first = hunt.terms[0], hunt.rng, below(hunt.rng, len(model))
     for turn in range(1 + roots + parents):
         for place in range(MAX_LENGTH):
@@ -79,9 +70,9 @@ def _hunt(
                 drop(parent, below(rng, length))
         elif turn:
             parent[0] = 2 * choose(rng, chances)[0] + below(rng, 2)
-        for _ in range(depth):
+        for _ in range(_DEPTH):
             split, merit = _breed(hunt, 6 if parent[0] < 0 else 3)
-            if merit < deep or length_of(parent) >= MAX_LENGTH - 1:
+            if merit < 0.0 or length_of(parent) >= MAX_LENGTH - 1:
                 break
             extend(hunt.splits, parent, 2 * split + below(rng, 2))
 
@@ -95,14 +86,13 @@ def _breed(hunt: _Hunt, wanted: int) -> tuple[int, float]:
     for rank in range(wanted):
         split = _argmax(merits, 1.0)
         merit, kind, column = merits[split] + odds, scratch.kinds[split], splits.columns[split]
+        action = 0 if kind == SHARED else int(scratch.actions[split])
         if rank == 0:
             best = split, merits[split]
         for side in range(2):
             copy_term(parent, child)
             extend(splits, child, 2 * split + side)
-            _offer(
-                hunt.found, child, 0 if kind == SHARED else int(scratch.actions[split]), kind, merit
-            )
+            _offer(hunt.found, child, action, kind, merit)
         for other in range(splits.starts[column], splits.starts[column + 1]):
             merits[other] = -1e9
     return best
@@ -126,16 +116,13 @@ def _offer(found: Pool, term: Ints, action: int, kind: int, merit: float) -> Non
 
 @entry
 def _vary(splits: Splits, source: Pool, actions: int, out: Pool, rng: Rng) -> None:
-    """Terms of another kind, with a nearby threshold or category, or with a condition dropped. Residuals say
-    little of these, since they overlap the term that they would replace."""
+    """Terms of another kind, with a nearby threshold or category, or with a condition dropped.
+    Residuals say little of these, since they overlap the term that they would replace."""
     for j in range(out.kinds.size if source.kinds.size else 0):
         picked, term, chance = below(rng, source.kinds.size), out.literals[j], uniform(rng)
         copy_term(source.literals[picked], term)
-        action, kind, place = (
-            source.actions[picked],
-            source.kinds[picked],
-            below(rng, length_of(term)),
-        )
+        action, kind = source.actions[picked], source.kinds[picked]
+        place = below(rng, length_of(term))
         old = term[place] >> 1
         new = old + (1 + below(rng, 1 + below(rng, 4))) * (2 * below(rng, 2) - 1)
         near = 0 <= new < splits.columns.size and splits.columns[new] == splits.columns[old]

@@ -6,13 +6,14 @@ import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.core.jit import kernel, routine
-from rulebandit.learners.rulebandit.pool import OWN, SHARED, VERSUS, Prior, rounded
+from rulebandit.learners.rulebandit.pool import OWN, SHARED, VERSUS
+from rulebandit.learners.rulebandit.prior import Prior, rounded
 from rulebandit.learners.rulebandit.sheet import Sheet, holding, popcount
 from rulebandit.learners.rulebandit.splits import Splits
 
 
 class Refinements(NamedTuple):
-    """For each split, on its yes side. A *pull* is a sum of residuals and a *mass* one of weights."""
+    """For the yes side of each split. A *pull* is a sum of residuals, a *mass* one of weights."""
 
     merits: Floats  # the best log odds of any action and kind, before the parent's own prior
     kinds: Ints

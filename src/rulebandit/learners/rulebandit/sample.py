@@ -16,7 +16,8 @@ from rulebandit.core.rng import Rng, below, choose, uniform
 from rulebandit.learners.rulebandit.link import logistic
 from rulebandit.learners.rulebandit.regress import Sums
 
-from .knobs import P
+_BURN = 2  # passes
+_MAX_TERMS = 200  # bounds the time that a reward takes
 
 
 class Posterior(NamedTuple):
@@ -51,9 +52,9 @@ def posterior(
     swept[np.arange(terms), np.arange(terms)] += ridges
     chain = _Chain(swept, log_odds + 0.5 * np.log(ridges), inside, np.empty(terms + 1))
     counts, first, second = np.zeros(terms), np.zeros(terms), np.zeros((terms, terms))
-    _run(chain, int(P["burn"]), passes, rng, counts, first, second, np.empty(terms, np.int64))
+    _run(chain, passes, rng, counts, first, second, np.empty(terms, np.int64))
     kept = np.flatnonzero(counts)
-    kept = np.sort(kept[np.argsort(-counts[kept], kind="stable")[: int(P["keep"])]])
+    kept = np.sort(kept[np.argsort(-counts[kept], kind="stable")[:_MAX_TERMS]])
     mean = first[kept] / passes
     covariance = second[kept][:, kept] / passes - np.outer(mean, mean)
     lean = leaning[kept].T
@@ -70,7 +71,6 @@ def posterior(
 @entry
 def _run(
     chain: _Chain,
-    burn: int,
     passes: int,
     rng: Rng,
     counts: Floats,
@@ -85,7 +85,7 @@ def _run(
             inside[j] = 0
             _sweep(chain, j)
     weights = swept[terms]
-    for turn in range(burn + passes):
+    for turn in range(_BURN + passes):
         for j in range(1, terms):
             precision = -1.0 / swept[j, j] if inside[j] else swept[j, j]
             pull = weights[j] * precision if inside[j] else weights[j]
@@ -99,7 +99,7 @@ def _run(
         for _ in range(size - 1):
             place = 1 + below(rng, size - 1)
             members[place] = _replace(chain, members[place], rng)
-        if turn >= burn:
+        if turn >= _BURN:
             for j in members[:size]:
                 counts[j] += 1.0
                 first[j] += weights[j]

@@ -1,5 +1,7 @@
 """One search: propose terms, sample which belong, and hand the result to the online model."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints
@@ -7,14 +9,12 @@ from rulebandit.core.rng import Rng
 from rulebandit.core.saving import storable
 from rulebandit.learners.rulebandit.link import RewardScale
 from rulebandit.learners.rulebandit.pool import (
-    VERSUS,
-    Pool,
+    distinct,
     joined,
-    log_odds,
-    prior_of,
     reaches,
     root_pool,
 )
+from rulebandit.learners.rulebandit.prior import log_odds, prior_of
 from rulebandit.learners.rulebandit.propose import propose
 from rulebandit.learners.rulebandit.regress import Design, refit, sums_of
 from rulebandit.learners.rulebandit.sample import posterior
@@ -25,9 +25,22 @@ from rulebandit.learners.rulebandit.window import Window
 from rulebandit.tables.grid import binned, grid_of
 from rulebandit.tables.schema import Field
 
-from .knobs import P
-
+_MAX_THRESHOLDS = 24  # a column, and fewer in a wide table
 _NONE = np.zeros(0, np.int64)
+
+
+class Plan(NamedTuple):
+    """How one search is to be made."""
+
+    effort: float  # multiplies the number of parents
+    discount: float  # see `Prior`
+    shared: float  # online, terms that all actions share are easily confused with the policy
+    passes: int
+
+
+def online_plan(drive: float) -> Plan:
+    """While searches pay off the world is more rule than noise, so they get wider and bolder."""
+    return Plan(1 + 4.5 * drive, 0.72 / (1 + drive), 0.03, 7)
 
 
 @storable
@@ -36,7 +49,7 @@ class Search:
 
     def __init__(self, rng: Rng) -> None:
         self.rng = rng
-        self.drive = 0.0
+        self.drive = 0.0  # how well searches have lately paid off, from 0 to 1
         self.pool = root_pool()
         self.grid = grid_of([], np.zeros((0, 0)))
         self.splits = splits_of(self.grid, np.zeros(0, np.bool_))
@@ -61,73 +74,57 @@ class Search:
         self.unbroken = max(self.unbroken, self.forgotten + rows)
         self.forgotten += rows - len(spared)
 
-    def _regrid(self, fields: list[Field], rows: Floats) -> None:
+    def regrid(self, fields: list[Field], rows: Floats) -> None:
         """Choose thresholds and categories afresh, keeping those that the model uses."""
-        thresholds = int(np.clip(2000 // max(len(fields), 1), 6, P["thresholds"]))
+        thresholds = int(np.clip(2000 // max(len(fields), 1), 6, _MAX_THRESHOLDS))
         self.grid = grid_of(fields, rows, thresholds, marks_in(self.splits, self.pool.literals))
-        self.bins = binned(self.grid, rows)
-        old, self.splits = (
-            self.splits,
-            splits_of(self.grid, (self.bins.min(0, initial=1) == 0) | (self.grid.sizes == 0)),
-        )
+        self.bins, self.gridded = binned(self.grid, rows), self.forgotten + len(rows)
+        gaps = (self.bins.min(0, initial=1) == 0) | (self.grid.sizes == 0)
+        old, self.splits = self.splits, splits_of(self.grid, gaps)
         literals, possible = translated(self.pool.literals, old, self.splits)
         self.pool = self.pool._replace(literals=literals).take(possible)
 
     def run(
-        self,
-        fields: list[Field],
-        window: Window,
-        scale: RewardScale,
-        actions: int,
-        studying: bool = False,
-        passes: int = 0,
+        self, fields: list[Field], window: Window, scale: RewardScale, actions: int, plan: Plan
     ) -> tuple[Terms, Sheet, Design]:
         """Find the terms for a window's rows, and set its `fits`."""
-        size = len(window.rows)
-        fresh = binned(self.grid, window.rows[len(self.bins) :])
-        self.bins = np.concatenate([self.bins, fresh])
-        new_gap = np.any((fresh.min(0, initial=1) == 0) > self.splits.gaps)
-        if new_gap or self.forgotten + size - self.gridded > size * P["regrid"]:
-            self._regrid(fields, window.rows)
-            self.gridded = self.forgotten + size
+        self._bin(fields, window.rows)
         sheet = sheet_of(window, scale, actions, self.splits, self.bins)
-        rng, effort = self.rng, 3.0 if studying else P["effort"] * (1 + P["deffort"] * self.drive)
-        ridge = 1 / (self.term_variance * scale.spread)
-        pool, odds = self.pool, np.zeros(1)
+        ridge, pool, odds = 1 / (self.term_variance * scale.spread), self.pool, np.zeros(1)
         if len(self.grid.slots):
-            prior = prior_of(
-                self.splits,
-                pool,
-                actions,
-                1.0 if studying else P["shared"],
-                ridge,
-                P["gamma"] / (1 + P["dgamma"] * self.drive),
-            )
-            pool = joined(pool, propose(sheet, self.splits, pool, prior, effort, rng))
+            prior = prior_of(self.splits, pool, actions, plan.shared, ridge, plan.discount)
+            pool = joined(pool, propose(sheet, self.splits, pool, prior, plan.effort, self.rng))
             odds = log_odds(prior, self.splits, pool)
         rows = rows_of(sheet, self.splits, pool.literals)
-        distinct = _distinct(pool, rows, odds, actions)
-        pool, odds = pool.take(distinct), odds[distinct]
-        design = Design(rows.take(distinct, 1), pool.actions, reaches(actions)[pool.kinds])
+        tried = distinct(pool, rows, odds, actions)
+        pool = pool.take(tried)
+        design = Design(rows.take(tried, 1), pool.actions, reaches(actions)[pool.kinds])
         sums = sums_of(sheet, design)
-        ridges = np.full(len(distinct), ridge)
-        ridges[0] = 0.1
+        ridges = np.where(tried > 0, ridge, 0.1)  # the root must be free to reach any level
         base_ridge = 1 / (self.base_variance * scale.spread)
         found = posterior(
-            sums, ridges, base_ridge, odds, pool.sampled, passes or int(P["passes"]), rng
+            sums, ridges, base_ridge, odds[tried], pool.sampled, plan.passes, self.rng
         )
+
         self.pool = pool.take(found.kept)._replace(beliefs=found.beliefs)
         design = Design(
             design.rows.take(found.kept, 1), self.pool.actions, design.reach[found.kept]
         )
         refit(sheet, design, found.mean, scale, window.fits)
         squares = (found.mean**2 + found.covariance.diagonal()) / scale.spread
-        self.base_variance = float((squares[:actions].sum() + 2 * P["itau"]) / (actions + 2))
-        self.term_variance = min(
-            float((squares[actions + 1 :].sum() + 2 * P["tau0"]) / (found.beliefs[1:].sum() + 2)),
-            P["taumax"],
-        )
+        self.base_variance = float((squares[:actions].sum() + 1.6) / (actions + 2))
+        self.term_variance = float((squares[actions + 1 :].sum() + 2.8) / (found.beliefs.sum() + 1))
         return self._terms(found.mean, found.covariance, sums.tries[found.kept]), sheet, design
+
+    def _bin(self, fields: list[Field], rows: Floats) -> None:
+        """Bin the new rows; or all, on a new grid, once about half are new or a gap has opened."""
+        steps = self.forgotten + len(rows)
+        if steps - self.gridded <= 0.45 * len(rows):
+            fresh = binned(self.grid, rows[len(self.bins) :])
+            if not np.any((fresh.min(0, initial=1) == 0) > self.splits.gaps):
+                self.bins = np.concatenate([self.bins, fresh])
+                return
+        self.regrid(fields, rows)
 
     def _terms(self, mean: Floats, covariance: Floats, tries: Floats) -> Terms:
         real = self.pool.literals >= 0
@@ -143,22 +140,3 @@ class Search:
             np.zeros(1, np.int64),
             np.zeros(len(mean)),
         )
-
-
-def _distinct(pool: Pool, rows: Ints, log_odds: Floats, actions: int) -> Ints:
-    """The shortest and likeliest of each set of terms that do the same on these rows: root first, by action."""
-    if actions == 2:
-        pool.actions[pool.kinds == VERSUS] = 0
-    mixed = (rows ^ (rows >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed ^= mixed >> np.uint64(32)
-    keys = (2 * np.arange(len(rows), dtype=np.uint64) + np.uint64(1)) @ mixed + (
-        3 * pool.actions + pool.kinds
-    ).astype(np.uint64)
-    merit = np.where(pool.literals[:, 0] < 0, -np.inf, log_odds - 1e3 * (pool.literals >= 0).sum(1))
-    merit[0] = np.inf
-    order = np.argsort(-merit, kind="stable")
-    _, firsts, twins = np.unique(keys[order], return_index=True, return_inverse=True)
-    chosen = order[firsts]
-    pool.sampled[chosen] = np.bincount(twins, pool.sampled[order]) > 0
-    chosen = np.sort(chosen[merit[chosen] > -np.inf])
-    return chosen[np.argsort(pool.actions[chosen], kind="stable")]

@@ -31,17 +31,16 @@ def new_trends(
     return Trends(mean, covariance, np.zeros_like(mean), np.zeros(actions), view, variance)
 
 
-def fitted_trends(values: Singles, window: Window, scale: RewardScale, trends: Trends) -> Trends:
-    """Teach new trends a window's rows, whose features are `values`."""
-    _replay(trends, scale, values, window.actions, window.rewards, np.zeros(len(trends.mean)))
+def refitted(old: Trends, values: Singles, window: Window, scale: RewardScale) -> Trends:
+    """New trends that have learned a window's rows, whose features are `values`. The slopes' prior
+    variance is the one that the old slopes bear out (MacKay's update)."""
+    guess = 0.8 * scale.spread / (1 + len(values) / 100)
+    squares = float(np.sum(old.mean[:, 1:].astype(np.float64) ** 2))
+    determined = float(np.sum(1 - np.einsum("aff->af", old.covariance)[:, 1:] / old.variance))
+    variance = (squares + 2 * guess) / (max(determined, 0) + 2)
+    trends = new_trends(len(old.mean), values.shape[1], scale, old.competing, variance)
+    _replay(trends, scale, values, window.actions, window.rewards, np.zeros(len(old.mean)))
     return trends
-
-
-def slope_variance(trends: Trends, start: float) -> float:
-    """The prior variance that the fitted slopes bear out (MacKay's update)."""
-    left = np.einsum("aff->af", trends.covariance)[:, 1:] / trends.variance
-    squares = float(np.sum(trends.mean[:, 1:].astype(np.float64) ** 2))
-    return (squares + 2 * start) / (max(float(np.sum(1 - left)), 0) + 2)
 
 
 @entry

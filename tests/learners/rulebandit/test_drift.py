@@ -12,6 +12,20 @@ def test_recovers_when_the_best_actions_swap(seed):
     assert np.mean(run.regrets[-2000:] == 0) > 0.9
 
 
+def test_recovers_from_a_swap_at_low_rates():
+    world = worlds.Switching(worlds.Shop(), 20_000)
+    runs = [rb.simulate(rb.RuleBandit(world.actions, s), world, 26_000, s) for s in range(5)]
+    assert np.median([np.mean(run.regrets[-1000:] == 0) for run in runs]) > 0.9
+
+
+def test_hopeful_forecasts_are_not_taken_for_a_fall(play):
+    random = np.random.default_rng(0)
+    wide = random.random(6000) < 0.5
+    x = random.normal(size=(6000, 20)) * (1 + wide[:, None])
+    chosen = play(rb.RuleBandit([0, 1], seed=0), x, np.eye(2)[wide.astype(int)])
+    assert np.mean((chosen == wide)[1000:]) > 0.93
+
+
 def test_recovers_when_one_segment_changes(visitors, play, coins):
     table, agent = visitors(20_000), rb.RuleBandit(["a", "b"], seed=0)
     liked = (table.device == "mobile") & (np.arange(20_000) < 15_000) | (table.device == "tablet")

@@ -25,7 +25,7 @@ def test_bitset_sums_match_a_dense_regression(seed):
     ]
     rows[random.random(rows.shape) < 0.1] = np.nan
     grid = grid_of([Field("x", "number"), Field("c", "text"), Field("b", "boolean")], rows, 6)
-    splits = splits_of(grid, np.ones(3, np.bool_))
+    splits = splits_of(grid, binned(grid, rows))
     window = window_of(rows, random.integers(3, size=700), random.integers(2, size=700) * 1.0)
     window.fits[:] = random.uniform(0.01, 0.99, 700)
     sheet = sheet_of(window, RewardScale(), 3, splits, binned(grid, rows))

@@ -17,7 +17,6 @@ from rulebandit.learners.rulebandit.watch import LEAST_ROWS, PROBING, RISING, Wa
 from rulebandit.learners.rulebandit.window import Window
 
 _PROOF = 5.0  # standard errors
-_PROBE_PROOF = 3.5  # a probe asks one question, so less will do
 _BLOCK = 50  # rows whose common level is taken out of their residuals
 
 
@@ -29,12 +28,23 @@ def outdated_rows(
     size = len(window.rows)
     if size < LEAST_ROWS:
         return 0, False
-    change = _change_in_a_term(window, scale, sheet, design)
-    if watch.counts[PROBING] == 0:
-        return change, False
-    fall = max(size - int(watch.counts[RISING]), 0)
-    upset = _upset(window.held(fall), scale)
-    return fall if change or upset > _PROBE_PROOF else 0, upset > _PROBE_PROOF / 3
+    change, proof = _change_in_a_term(window, scale, sheet, design)
+    suspicious = False
+    if watch.counts[PROBING] != 0:  # an alarm is evidence too, and dates the change
+        change = max(size - int(watch.counts[RISING]), 0)
+        upset = _upset(window.held(change), scale)
+        proof, suspicious = max(proof + 1, upset + 1.5), proof > 2.5 or upset > 1
+    if proof <= _PROOF or (change and arrive_sorted(window.before(change), scale)):
+        return 0, suspicious
+    return change, False
+
+
+def arrive_sorted(window: Window, scale: RewardScale) -> bool:
+    """Whether like outcomes come in runs, as when failures are reported in a batch of their own.
+    Forecasts then chase the latest run, and their errors are no guide to anything."""
+    errors = shares(scale, window.rewards[-20_000:]) - shares(scale, window.fits[-20_000:])
+    echo = np.sum(errors[1:] * errors[:-1]) / (np.sum(errors * errors) + 25 * scale.dispersion)
+    return bool(echo > 0.25)
 
 
 def _upset(window: Window, scale: RewardScale) -> float:
@@ -47,13 +57,16 @@ def _upset(window: Window, scale: RewardScale) -> float:
     seen, foreseen = (cells[led].mean() - cells[~led].mean() for cells in (y, forecasts))
     deviation = math.sqrt(y.var() + scale.dispersion / len(y))
     shortfall = np.sum((shares(scale, window.fits) - y)[led]) / deviation / math.sqrt(led.sum())
-    if seen > foreseen / 2 or shortfall < _PROBE_PROOF:
+    if seen > foreseen / 2 or shortfall < 3.5:
         return 0.0
     return float((foreseen - seen) / deviation / math.sqrt(1 / led.sum() + 1 / (~led).sum()))
 
 
-def _change_in_a_term(window: Window, scale: RewardScale, sheet: Sheet, design: Design) -> int:
-    """The row from which some term or action behaves otherwise, or 0.
+def _change_in_a_term(
+    window: Window, scale: RewardScale, sheet: Sheet, design: Design
+) -> tuple[int, float]:
+    """The row from which some term or action most clearly behaves otherwise, and by how many
+    standard errors.
 
     The residuals after it must differ from those before, although the model was fitted to them
     all, and the forecasts must have erred the same way.
@@ -74,8 +87,8 @@ def _change_in_a_term(window: Window, scale: RewardScale, sheet: Sheet, design: 
     before = np.maximum(seen[:, :1] - seen, foreseen[:, :1] - foreseen) + 0.25 * scale.dispersion
     changed = (fit / after - (fit[:, :1] - fit) / before) / np.sqrt(1 / after + 1 / before)
     erred = np.sign(changed) * forecast / np.sqrt(after)
-    proof = np.where(erred > _PROOF, np.abs(changed), 0).max(0)
-    return int(starts[proof.argmax()]) if proof.max() > _PROOF else 0
+    proof = np.minimum(erred, np.abs(changed)).max(0)
+    return int(starts[proof.argmax()]), float(proof.max())
 
 
 def _levelled(y: Floats, p: Floats) -> Floats:
@@ -88,7 +101,9 @@ def _levelled(y: Floats, p: Floats) -> Floats:
     factor = np.where(fell, seen, sizes - seen) / (
         np.where(fell, foreseen, sizes - foreseen) + 1e-12
     )
-    return np.repeat(np.where(fell, 0, 1 - factor), sizes) + np.repeat(factor, sizes) * p
+    return np.asarray(
+        np.repeat(np.where(fell, 0, 1 - factor), sizes) + np.repeat(factor, sizes) * p
+    )
 
 
 @entry

@@ -41,8 +41,8 @@ class Scores(NamedTuple):
 
 
 def new_scores(actions: int, slots: int) -> Scores:
-    shapes = slots + 1, (PARTS, actions), (PARTS, actions), actions, (3, actions)
-    return Scores(*map(np.zeros, shapes))
+    raw, logits = np.zeros((2, PARTS, actions))
+    return Scores(np.zeros(slots + 1), raw, logits, np.zeros(actions), np.zeros((3, actions)))
 
 
 @storable

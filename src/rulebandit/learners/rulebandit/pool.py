@@ -51,7 +51,7 @@ def distinct(pool: Pool, rows: Words, odds: Floats, actions: int) -> Ints:
     if actions == 2:  # either action against the other is the same term
         pool.actions[pool.kinds == VERSUS] = 0
     mixed = (rows ^ (rows >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-    hashes = np.arange(1, 2 * len(rows), 2, np.uint64) @ (mixed ^ (mixed >> np.uint64(32)))
+    hashes = np.arange(1, 2 * len(rows), 2, dtype=np.uint64) @ (mixed ^ (mixed >> np.uint64(32)))
     hashes += (3 * pool.actions + pool.kinds).astype(np.uint64)
     lengths = (pool.literals >= 0).sum(1)
     order = np.lexsort((-odds, lengths))

@@ -41,7 +41,7 @@ def prior_of(
     kinds = (np.bincount(pool.kinds, beliefs, 3) + 0.5) * (1, 1, shared)
     discount = 1 - (1 - discount) / (1 + (float(beliefs.sum()) / 45) ** 2)
     return Prior(
-        columns=columns,
+        columns=columns.astype(np.float64),
         uses=uses,
         lengths=np.bincount(lengths, beliefs, MAX_LENGTH + 1).astype(np.float64),
         kinds=np.log(kinds / kinds.sum() / (actions, actions if actions > 2 else 1, 1)),
@@ -68,12 +68,16 @@ def _add_odds(prior: Prior, splits: Splits, pool: Pool, odds: Floats) -> None:
 def term_odds(prior: Prior, splits: Splits, term: Ints, belief: float) -> float:
     """For any kind. A term that is believed in already does not count in its own favour."""
     length, cost, least = length_of(term), 0.0, _MADE_UP_USES / prior.columns.size
+    idleness = 0.0
     for place in range(length):
+        idleness += splits.idleness[term[place]]
         split = term[place] >> 1
         uses = max(prior.columns[splits.columns[split]] - belief, least)
         cost += splits.rarity[split] - math.log(uses / prior.uses * (place + 1))
     peers = _MADE_UP_TERMS + max(prior.lengths[length] - belief, 0.0)
-    return rounded(math.log(peers) - cost * (prior.discount if length > 1 else 1.0))
+    # A condition that nearly always holds would otherwise ride along on any true term.
+    cost = cost * prior.discount + idleness if length > 1 else cost
+    return rounded(math.log(peers) - cost)
 
 
 @kernel

@@ -52,8 +52,8 @@ class Search:
         self.drive = 0.0  # how well searches have lately paid off, from 0 to 1
         self.pool = root_pool()
         self.grid = grid_of([], np.zeros((0, 0)))
-        self.splits = splits_of(self.grid, np.zeros(0, np.bool_))
         self.bins = np.zeros((0, 0), np.uint8)
+        self.splits = splits_of(self.grid, self.bins)
         self.forgotten = self.gridded = 0  # rows that have left the window; steps at the last grid
         self.unbroken = 0  # the step from which the window has every row
         self.term_variance = self.base_variance = 1.0  # as shares of the scale's spread
@@ -79,8 +79,7 @@ class Search:
         thresholds = int(np.clip(2000 // max(len(fields), 1), 6, _MAX_THRESHOLDS))
         self.grid = grid_of(fields, rows, thresholds, marks_in(self.splits, self.pool.literals))
         self.bins, self.gridded = binned(self.grid, rows), self.forgotten + len(rows)
-        gaps = (self.bins.min(0, initial=1) == 0) | (self.grid.sizes == 0)
-        old, self.splits = self.splits, splits_of(self.grid, gaps)
+        old, self.splits = self.splits, splits_of(self.grid, self.bins)
         literals, possible = translated(self.pool.literals, old, self.splits)
         self.pool = self.pool._replace(literals=literals).take(possible)
 

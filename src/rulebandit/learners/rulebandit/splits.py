@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.core.arrays import Bytes, Flags, Floats, Ints
 from rulebandit.core.jit import kernel, routine
 from rulebandit.core.saving import storable
 from rulebandit.rules.coded import Span
@@ -30,10 +30,12 @@ class Splits(NamedTuple):
     ordered: Flags  # (splits,) a threshold: a missing value is on neither side
     spans: Floats  # (literals, 4) each a `Span`
     rarity: Floats  # (splits,) the log of how many choices its column offers
+    idleness: Floats  # (literals,) above 0 if it holds on nearly every row
 
 
-def splits_of(grid: Grid, gaps: Flags) -> Splits:
-    """The splits of a grid, given which of its columns have missing values."""
+def splits_of(grid: Grid, bins: Bytes) -> Splits:
+    """The splits of a grid, given the rows that it has binned."""
+    gaps = (bins.min(0, initial=1) == 0) | (grid.sizes == 0)
     # A search weighs a yes side against all other rows. With gaps, those are not just the no side,
     # so each threshold is then asked a second time, the other way round.
     counts = gaps + grid.sizes * (1 + (gaps & grid.ordered))
@@ -56,16 +58,20 @@ def splits_of(grid: Grid, gaps: Flags) -> Splits:
     # Neighbouring thresholds say nearly the same, so they count for less than categories.
     choices = np.where(grid.ordered, np.sqrt(grid.sizes), np.where(grid.sizes == 2, 1, grid.sizes))
     rarity = np.log(2 * np.maximum(choices + gaps, 1))[columns]
+    yes = _share_in(bins[:: 1 + len(bins) // 1000], columns, first, last)
+    idleness = np.maximum(-np.log((np.stack([1 - yes, yes], 1).ravel() + 0.001) / 0.15), 0)
+    ranges = np.stack([first, last], 1)
     return Splits(
-        starts,
-        gaps,
-        grid.sizes,
-        columns,
-        np.stack([first, last], 1),
-        ordered,
-        spans.reshape(-1, 4),
-        rarity,
+        starts, gaps, grid.sizes, columns, ranges, ordered, spans.reshape(-1, 4), rarity, idleness
     )
+
+
+def _share_in(bins: Bytes, columns: Ints, first: Ints, last: Ints) -> Floats:
+    """The share of rows in a range of bins, for each of some columns."""
+    width = last.max(initial=0) + 1
+    cells = (bins + width * np.arange(bins.shape[1])).ravel()
+    upto = np.bincount(cells, minlength=width * bins.shape[1]).reshape(-1, width).cumsum(1)
+    return np.asarray((upto[columns, last] - upto[columns, first - 1]) / max(len(bins), 1))
 
 
 def translated(terms: Ints, old: Splits, new: Splits) -> tuple[Ints, Flags]:

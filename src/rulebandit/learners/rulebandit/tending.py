@@ -9,6 +9,7 @@ from rulebandit.core.saving import storable
 from rulebandit.learners.rulebandit.aides import Aides, no_aides
 from rulebandit.learners.rulebandit.blend import CASES, TRENDS, pruned, woken
 from rulebandit.learners.rulebandit.cases import SHARE, STEP, cases_of
+from rulebandit.learners.rulebandit.drift import arrive_sorted
 from rulebandit.learners.rulebandit.features import described, features_of
 from rulebandit.learners.rulebandit.link import RewardScale, shares
 from rulebandit.learners.rulebandit.search import Search
@@ -37,7 +38,7 @@ def tend(
 ) -> tuple[Aides, Tending]:
     size, actions = len(window.rows), terms.tries.shape[1]
     steps = search.forgotten + size
-    if size < 8 or not len(search.grid.slots) or _arrive_sorted(window, scale):
+    if size < 8 or not len(search.grid.slots) or arrive_sorted(window, scale):
         return no_aides(actions, aides.rng), Tending()
     blend = aides.blend
     if steps >= tending.woken + TRIAL:
@@ -112,11 +113,3 @@ def _normalised(relevance: Floats, search: Search) -> Floats:
 def _grown(old: Ints, new: Ints) -> bool:
     """Whether a fair part of the features' columns is new."""
     return len(new) > len(old) and len(np.setdiff1d(new, old)) > 0.1 * len(np.unique(old))
-
-
-def _arrive_sorted(window: Window, scale: RewardScale) -> bool:
-    """Whether like outcomes come in runs, as when failures are reported in a batch of their own.
-    Forecasts then flatter whatever follows the latest rows, so trust cannot be measured."""
-    errors = shares(scale, window.rewards[-20_000:]) - shares(scale, window.fits[-20_000:])
-    echo = np.sum(errors[1:] * errors[:-1]) / (np.sum(errors * errors) + 25 * scale.dispersion)
-    return bool(echo > 0.25)

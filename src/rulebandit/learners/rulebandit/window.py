@@ -26,6 +26,10 @@ class Window(NamedTuple):
         end = int(self.filled[0])
         return Window._make([*(column[start:end] for column in self[:-1]), np.array([end - start])])
 
+    def before(self, end: int) -> "Window":
+        """A view of the oldest rows."""
+        return self._replace(filled=np.array([end])).held()
+
     def last(self, size: int) -> "Window":
         """A view of so many of the latest rows, and of the room after them."""
         start = int(self.filled[0]) - size

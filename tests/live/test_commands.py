@@ -2,7 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 import rulebandit as rb
@@ -28,7 +28,7 @@ def test_a_service_starts_from_an_agent_and_shuts_down_cleanly(tmp_path):
     ) as process:
         try:
             address = process.stdout.readline().decode().split(" at ")[1].split(",")[0]
-            ticket = httpx.post(
+            ticket = httpx2.post(
                 f"{address}/decisions", json={"context": {}}, trust_env=False
             ).json()
             with pytest.raises(rb.InputError, match="already has a writer"):
@@ -53,15 +53,28 @@ def test_a_port_in_use_is_named(tmp_path):
     with server.bind("127.0.0.1", 0) as taken:
         taken.listen()
         with pytest.raises(rb.InputError, match="cannot listen on"):
-            serve(tmp_path, "a,b", port=taken.getsockname()[1])
+            serve(tmp_path / "live", "a,b", port=taken.getsockname()[1])
+    assert not (tmp_path / "live").exists()
+
+
+def test_a_missing_extra_names_its_command(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    status, _, err = command("serve", "live")
+    assert (status, 'pip install ".[serve]"' in err) == (2, True)
 
 
 AFTER_WARMING_UP = """
-import rulebandit as rb
 from rulebandit.core import jit
+
+declared, called, entry, compiled = set(), set(), jit.entry, jit.compiled
+jit.entry = lambda fn: declared.add(fn) or entry(fn)
+jit.compiled = lambda fn, *example: called.add(fn) or compiled(fn, *example)
+
+import rulebandit as rb
 from rulebandit.live.trainer import warm_up
 
 warm_up()
+assert declared and declared <= called, declared - called
 ready = jit._specialise.cache_info().currsize
 agent = rb.RuleBandit(rb.worlds.Shop.actions, seed=0)
 deal = rb.worlds.Shop().sample(5000, seed=0)

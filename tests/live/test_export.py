@@ -2,6 +2,7 @@ import csv
 import shlex
 from datetime import UTC, date, datetime, timedelta
 
+import numpy as np
 import pytest
 
 import rulebandit as rb
@@ -91,3 +92,33 @@ def test_nothing_to_export_is_said(journal, tmp_path):
         export(tmp_path, tmp_path / "log.csv")
     with pytest.raises(rb.InputError, match="no decisions yet"):
         export(journal.folder, tmp_path / "log.csv")
+
+
+def test_the_share_explored_is_remembered_and_leaves_the_agent_alone(tmp_path):
+    agent = rb.RuleBandit(["a", "b", "c"], seed=0, explore=0.1)
+    agent.learn_many([{}] * 900, ["a", "b", "c"] * 300, [1, 0, 0] * 300)
+    with rb.Journal(tmp_path, agent=agent) as journal:
+        assert journal.explore == 0.1
+    rb.Journal(tmp_path, explore=0.5).close()
+    with rb.Journal(tmp_path, seed=0) as journal:
+        for _ in range(2):  # before and after the acting copy is replaced
+            tickets = journal.decide_many([{}] * 50, allowed=["a", "b"])
+            chances = {ticket.action: ticket.probability for ticket in tickets}
+            assert chances == pytest.approx({"a": 0.75, "b": 0.25}, abs=0.02)
+            journal.reward_many([t.id for t in tickets], [t.action == "a" for t in tickets])
+            journal.catch_up()
+        assert journal.agent().explore == 0.1
+
+
+def test_a_served_log_can_confirm_the_rules_that_were_served(tmp_path):
+    shop = rb.worlds.Shop()
+    deal = shop.sample(30_000, seed=0)
+    with rb.Journal(tmp_path, shop.actions, seed=0) as journal:
+        for rows in np.split(np.arange(30_000), 30):
+            ids, actions, _ = zip(*journal.decide_many(deal.contexts.take(rows)), strict=True)
+            journal.reward_many(ids, deal.rewards[rows, shop.actions.indices(actions)])
+            journal.catch_up()
+        journal.export(log := tmp_path / "log.csv")
+    columns = {"action": "action", "reward": "reward", "propensity": "probability"}
+    found = rb.learn_from_log(log, context="*,!id,!time", **columns)
+    assert str(found).startswith("Personalise")

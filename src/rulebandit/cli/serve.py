@@ -1,12 +1,12 @@
 """`rulebandit serve`"""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from rulebandit.core.errors import InputError
+from rulebandit.core.extras import import_extra
 
 
 def serve(
@@ -32,14 +32,22 @@ def serve(
     default_reward: Annotated[
         float | None, typer.Option(help="The reward of a decision that gets none. At first 0.")
     ] = None,
+    explore: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE",
+            help="The share of decisions made at random, so that the log can judge other "
+            "policies. At first 0.02.",
+        ),
+    ] = None,
     keep_days: Annotated[
         float | None, typer.Option(help="Delete older decisions, once learned. Default: keep all.")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="For the random choices.")] = None,
 ) -> None:
     """Make decisions over HTTP, and learn from the rewards that are reported later."""
-    if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client"))):
-        raise InputError('serving needs an extra; in the project\'s folder: pip install ".[serve]"')
+    for module in ("fastapi", "uvicorn", "prometheus_client"):
+        import_extra(module, "serve")
     from rulebandit import load
     from rulebandit.live.journal import Journal
     from rulebandit.live.service import server
@@ -54,21 +62,24 @@ def serve(
             f"other computers could reach {host!r}; set a secret in RULEBANDIT_TOKEN or --token"
         )
     start: Any = load(agent) if agent else None
-    with Journal(
+    # The port is taken first, so that one in use leaves no new folder behind.
+    with server.bind(host, port) as listener, Journal(
         folder,
         None if actions is None else [name.strip() for name in actions.split(",")],
         agent=start,
         wait=wait,
         default_reward=default_reward,
+        explore=explore,
         keep_days=keep_days,
         seed=seed,
-    ) as journal, server.bind(host, port) as listener:  # fmt: skip
+    ) as journal:  # fmt: skip
 
         def announce(address: str) -> None:
             print(f"serving {folder} at {address}, with the API described at {address}/docs")
             if not journal.is_new:
                 print(f"carrying on after {journal.status().decisions:,} decisions")
             print(f"actions: {', '.join(map(str, journal.actions))}")
+            print(f"{100 * journal.explore:g}% of decisions are spread evenly over them")
             default = f"{journal.default_reward:g}"
             print(f"a decision with no reward in {journal.wait:g} s gets {default}", flush=True)
 

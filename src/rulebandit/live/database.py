@@ -17,7 +17,7 @@ FORMAT = 1
 # learned as soon as they have a reward. `lessons` is the order of learning, and a position in it
 # says how many rewards an agent has learned. An action joins the agent at its `position`.
 TABLES = f"""
-CREATE TABLE state (wait REAL, default_reward REAL, closed INTEGER, released INTEGER);
+CREATE TABLE state (wait REAL, default_reward REAL, explore REAL, closed INTEGER, released INTEGER);
 CREATE TABLE actions (number INTEGER PRIMARY KEY, name TEXT NOT NULL, position INTEGER);
 CREATE TABLE columns (slot INTEGER PRIMARY KEY, name TEXT NOT NULL, kind TEXT NOT NULL);
 CREATE TABLE decisions (

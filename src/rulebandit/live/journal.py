@@ -17,11 +17,9 @@ from rulebandit.live import database, snapshots
 from rulebandit.live.columns import MAX_NAME_LENGTH, check_text
 from rulebandit.live.decider import Decider, Request, Ticket
 from rulebandit.live.export import Export, export
-from rulebandit.live.store import Store
+from rulebandit.live.store import Settings, Store
 from rulebandit.live.trainer import Trainer
 from rulebandit.tables.frames import as_table
-
-WAIT = 600.0
 
 Outcome = Literal["accepted", "duplicate", "conflict", "expired", "unknown"]
 
@@ -47,7 +45,9 @@ class Journal:
     actions : what a new journal chooses among.
     agent : a `RuleBandit` for a new journal to start from, instead of `actions`. It is copied.
     wait : seconds until a decision with no reward gets `default_reward`. At first 600.
-    default_reward : at first 0. The folder remembers both of these.
+    default_reward : at first 0.
+    explore : the share of decisions spread evenly over the allowed actions, so that the log can
+        judge other policies. At first 0.02, or the agent's own. The folder remembers these three.
     keep_days : delete decisions once they are learned and this old. By default all are kept.
     seed : for the random choices.
     """
@@ -60,6 +60,7 @@ class Journal:
         agent: RuleBandit | None = None,
         wait: float | None = None,
         default_reward: float | None = None,
+        explore: float | None = None,
         keep_days: float | None = None,
         seed: int | None = None,
     ) -> None:
@@ -68,10 +69,14 @@ class Journal:
             wait = real("wait", wait, 0, strict=True)
         if default_reward is not None:
             default_reward = real("the default reward", default_reward, -MAX_REWARD, MAX_REWARD)
+        if explore is not None:
+            explore = real("explore", explore, 0, 1)
         keep = None if keep_days is None else 86_400 * real("the days to keep", keep_days, 0)
         first = _first_agent(actions, agent, seed)
         if first is None and not (self.folder / database.NAME).is_file():
             raise _nothing_to_start_from(self.folder)
+        if self.folder.is_file():
+            raise InputError(f"{self.folder} is a file; name a folder")
         self.folder.mkdir(parents=True, exist_ok=True)
 
         with ExitStack() as opened:
@@ -84,9 +89,10 @@ class Journal:
                     _create(store, first)
                 elif first is not None:
                     _check_same_actions(store, list(first.actions))
-                self.wait, self.default_reward = store.settings(wait, default_reward)
+                settings = store.settings(wait, default_reward, explore)
+                self.wait, self.default_reward, self.explore = settings
                 self._decider = Decider(store, seed)
-            self._trainer = Trainer(store, self.wait, keep)
+            self._trainer = Trainer(store, settings, keep)
             self._trainer.start()
             opened.callback(self._trainer.stop)
             self._close = weakref.finalize(self, opened.pop_all().close)
@@ -210,7 +216,7 @@ def _first_agent(actions: Any, agent: RuleBandit | None, seed: int | None) -> Ru
     if agent is None:
         return None if actions is None else RuleBandit([*map(_action_name, Named(actions))], seed)
     if not isinstance(agent, RuleBandit):
-        raise InputError(f"a journal starts from a RuleBandit, not a {type(agent).__name__}")
+        raise InputError(f"a journal starts from a RuleBandit, not from {type(agent).__name__}")
     if actions is not None and set(Named(actions)) != set(agent.actions):
         raise InputError(f"the agent has its own actions, {agent.actions}; leave the actions out")
     return agent
@@ -231,7 +237,9 @@ def _create(store: Store, agent: RuleBandit | None) -> None:
     if agent is None:
         raise _nothing_to_start_from(store.folder)
     snapshots.save(store.folder, agent, 0)
-    store.create(list(agent.actions), WAIT, 0.0)
+    store.create(
+        list(agent.actions), Settings(explore=agent.explore) if agent.explore else Settings()
+    )
     store.add_columns({field.name: field.kind for field in agent.schema.fields})
 
 

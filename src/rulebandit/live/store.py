@@ -32,6 +32,14 @@ class Record(NamedTuple):
     reported: int | None = None
 
 
+class Settings(NamedTuple):
+    """What a folder remembers."""
+
+    wait: float = 600.0
+    default_reward: float = 0.0
+    explore: float = 0.02
+
+
 class Store:
     """Threads share one store, and use it only inside `transaction`."""
 
@@ -66,21 +74,22 @@ class Store:
     def is_new(self) -> bool:
         return not database.format_of(self._db)
 
-    def create(self, actions: list[Any], wait: float, default_reward: float) -> None:
+    def create(self, actions: list[Any], settings: Settings) -> None:
         for statement in database.TABLES:
             self._db.execute(statement)
-        self._db.execute("INSERT INTO state VALUES (?, ?, 0, 0)", (wait, default_reward))
+        self._db.execute("INSERT INTO state VALUES (?, ?, ?, 0, 0)", settings)
         self._db.executemany(
             "INSERT INTO actions VALUES (?, ?, NULL)", enumerate(map(json.dumps, actions))
         )
 
-    def settings(self, wait: float | None, default_reward: float | None) -> tuple[float, float]:
-        """Keep the settings that are given, and return both."""
+    def settings(self, *given: float | None) -> Settings:
+        """Keep the settings that are not None, and return them all."""
         self._db.execute(
-            "UPDATE state SET wait = ifnull(?, wait), default_reward = ifnull(?, default_reward)",
-            (wait, default_reward),
+            "UPDATE state SET wait = ifnull(?, wait), default_reward = ifnull(?, default_reward),"
+            " explore = ifnull(?, explore)",
+            given,
         )
-        return self._row("SELECT wait, default_reward FROM state")
+        return Settings(*self._row("SELECT wait, default_reward, explore FROM state"))
 
     def actions(self) -> list[tuple[Any, int | None]]:
         return database.actions(self._db)

@@ -13,7 +13,7 @@ from rulebandit.core.errors import InputError
 from rulebandit.learners.rulebandit.agent import RuleBandit
 from rulebandit.live import snapshots
 from rulebandit.live.columns import table_of
-from rulebandit.live.store import STRIDE, Store
+from rulebandit.live.store import STRIDE, Settings, Store
 
 PAUSE = 0.1  # seconds between looks at an idle journal
 SNAPSHOT_SECONDS = 60.0
@@ -27,10 +27,10 @@ class Trainer:
     it for others to act with. Learning is deterministic, so a snapshot and the lessons after it
     rebuild the same agent."""
 
-    def __init__(self, store: Store, wait: float, keep: float | None) -> None:
-        self._store, self._wait, self._keep = store, wait, keep
+    def __init__(self, store: Store, settings: Settings, keep: float | None) -> None:
+        self._store, self._settings, self._keep = store, settings, keep
         self.agent, self.position = snapshots.load(store.folder)
-        self.latest = self.copy()
+        self.latest = self._actor()
         self.problem: str | None = None
         self._torn = False  # whether an error or Ctrl-C left `agent` and `position` out of step
         self._copied = self._saved = self._version()
@@ -73,6 +73,11 @@ class Trainer:
         with self.agent.lock:
             return copy.deepcopy(self.agent)
 
+    def _actor(self) -> RuleBandit:
+        actor = self.copy()
+        actor.explore = self._settings.explore
+        return actor
+
     def _run(self) -> None:
         busy = True
         while not self._stopping.wait(0 if busy else PAUSE):
@@ -105,7 +110,7 @@ class Trainer:
         if self._torn:
             self.agent, self.position = snapshots.load(store.folder)
         with store.transaction():
-            moved = store.expire(time.time() - self._wait) | store.release()
+            moved = store.expire(time.time() - self._settings.wait) | store.release()
             coming = store.actions()[len(self.agent.actions) :]
             end = min(store.total("lessons"), self.position + STRIDE)
             end = min([end, *(at for _, at in coming if at is not None)])
@@ -137,7 +142,7 @@ class Trainer:
     def _publish(self) -> None:
         if self._copied != self._version():
             start = time.thread_time()
-            self.latest, self._copied = self.copy(), self._version()
+            self.latest, self._copied = self._actor(), self._version()
             # A large agent is copied less often, so that copying takes a twentieth of the time.
             self._copy_due = time.monotonic() + 20 * (time.thread_time() - start)
 
@@ -163,7 +168,7 @@ class Trainer:
 
 def warm_up() -> None:
     """Compile all that serving runs, on a throwaway agent, so that no request waits for it."""
-    agent = RuleBandit([0, 1], seed=0)
+    agent = RuleBandit([0, 1], seed=0, window=500)  # small, so that it fills and is thinned
     steps = np.arange(1000)
     agent.learn_many({"x": steps % 3 / 2}, steps % 2, (steps % 3 > 0) == steps % 2)
     agent.act({})

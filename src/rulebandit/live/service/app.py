@@ -19,6 +19,7 @@ from rulebandit.live.service.bodies import BodyRoutes, explanation
 from rulebandit.live.service.commits import Commits
 from rulebandit.live.service.guard import Guard
 from rulebandit.live.service.metrics import Metrics
+from rulebandit.live.store import Settings
 from rulebandit.rules.policy import Policy
 
 Page = Callable[[Journal, Policy, Activity], str]
@@ -128,7 +129,7 @@ def _add_reading(
     @app.get("/status", response_model=messages.Status)
     async def status() -> Any:
         """The actions and settings, and how many decisions are at each stage."""
-        settings = {"wait": journal.wait, "default_reward": journal.default_reward}
+        settings = {name: getattr(journal, name) for name in Settings._fields}
         return {"actions": journal.actions, **journal.status()._asdict(), **settings}
 
     @app.get("/health", response_model=messages.Health)

@@ -85,6 +85,7 @@ class Status(Actions):
     learned: int
     wait: float
     default_reward: float
+    explore: float
 
 
 class Health(BaseModel):

@@ -78,6 +78,8 @@ def test_iekdnf():
     assert agent.act([T, F]) == (0, 1.0)
     agent.learn([T, F], 0, 0)  # 2 of 2 against 0 of 3: Z = sqrt(5)
     assert agent.act([T, F]) == (1, 1.0)
+    assert repr(agent.policy().rules) == "[i0 and not i1 -> 1]"
+    agent.learn([F, None], 0, 0)  # a blank is not false, and now the rule must say so
     assert repr(agent.policy().rules) == "[i0 and i1 = false -> 1]"
 
 
@@ -86,7 +88,7 @@ def test_valiant():
     agent.learn([T, F], 1, 1)  # a positive instance strikes out nothing
     assert agent.best_many([[T, F], [F, T]]).tolist() == [1, 1]
     agent.learn([T, F], 1, 0)
-    assert repr(agent.policy().rules) == "[i0 = false -> 1, i1 -> 1]"
+    assert repr(agent.policy().rules) == "[not i0 -> 1, i1 -> 1]"
     agent.learn([F, F], 0, 1)  # action 0 was right, so this is negative too
     assert repr(agent.policy().rules) == "[i1 -> 1]"
 

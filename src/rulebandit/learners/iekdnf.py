@@ -60,7 +60,7 @@ class IEKDNF(FormulaLearner):
     >>> agent = IEKDNF([0, 1], seed=0)
     >>> run = rb.simulate(agent, rb.worlds.Expression("i0 and not i2"), seed=0)
     >>> agent.policy().rules
-    [i0 and i2 = false -> 1]
+    [i0 and not i2 -> 1]
 
     References
     ----------

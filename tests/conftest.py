@@ -1,4 +1,5 @@
 import sys
+import warnings
 
 import pytest
 
@@ -8,6 +9,7 @@ from rulebandit.cli.main import main
 @pytest.fixture
 def command(monkeypatch, capsys, tmp_path):
     """Runs the command in an empty folder; gives its status, output and errors."""
+    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)  # put back afterwards
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("rulebandit.core.jit.on_first_compile", lambda tell: None)
 

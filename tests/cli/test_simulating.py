@@ -90,6 +90,9 @@ def test_a_world_can_come_from_the_users_own_file(command, tmp_path):
         ("run shop --learner ie --policy p.json", "ie has none"),
         ("run copy-20", "crbp, cascade and table"),
         ("run corridor --switch-at 5", "only dealt worlds"),
+        ("run mine.py", "mine.py:NAME"),
+        ("run gym:a:b:c", "cannot make"),
+        (f"run i0 --switch-at {10**20}", "--switch-at must be"),
         ("run shop --plot p.jpg", "picture format"),
         ("run shop --plot no/p.png", "does not exist"),
         ("run shop --scheduler nonsense://", "no Dask scheduler"),
@@ -101,6 +104,42 @@ def test_a_mistake_ends_in_one_line(command, words, message):
     status, out, err = command(*words.split())
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+@pytest.mark.parametrize(
+    ("code", "words", "message"),
+    [
+        ("def it(:", "mine.py:it", "mine.py, line 2: SyntaxError"),
+        ("import nothing", "mine.py:it", "mine.py, line 2: ModuleNotFoundError"),
+        ("it = Function([0], lambda r: {}['x'], max)", "mine.py:it", "line 2: KeyError: 'x'"),
+        ("it = Function([0], lambda: {}, max)", "mine.py:it", "using mine.py: TypeError"),
+        ("it = 3", "shop --learner mine.py:it(z=1)", "using mine.py: TypeError"),
+    ],
+)
+def test_a_fault_in_the_users_file_is_located(command, tmp_path, code, words, message):
+    (tmp_path / "mine.py").write_text(f"from rulebandit.worlds import Function\n{code}")
+    status, out, err = command("run", *words.split())
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+    with pytest.raises((SyntaxError, ImportError, KeyError, TypeError)):
+        command("run", *words.split(), "--traceback")
+
+
+@pytest.mark.parametrize(
+    ("rows", "note"),
+    [
+        (["1,a"], ""),
+        (["1,a", "2,a"] * 20, ""),
+        ([",a", ",b"] * 20, ""),
+        ([f"1,{i}" for i in range(40)], "40 different labels"),
+    ],
+    ids=["one row", "one label", "a blank column", "a measurement as the label"],
+)
+def test_a_degenerate_table_gives_no_rules(command, tmp_path, rows, note):
+    (tmp_path / "t.csv").write_text("\n".join(["x,y", *rows]))
+    status, out, err = command("run", "t.csv", "--label", "y", "--json")
+    assert (status, json.loads(out)["rules"], bool(err)) == (0, [], bool(note))
+    assert note in err
 
 
 def test_a_scheduler_that_does_not_answer_is_named():

@@ -77,7 +77,7 @@ def test_an_interrupted_sweep_continues_from_its_finished_runs(tmp_path):
 
     with pytest.raises(KeyboardInterrupt), ThreadPoolExecutor(1) as one:
         small(checkpoint=path, progress=interrupt, executor=one)
-    path.write_bytes(path.read_bytes()[:-40])
+    path.write_bytes(path.read_bytes()[:-40] + b"\n3")
     with ThreadPoolExecutor(1) as one:
         resumed = small(checkpoint=path, progress=shares.append, executor=one)
     assert len(shares) == 24 - 9

@@ -3,26 +3,26 @@
 import ast
 import inspect
 import re
-import runpy
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rulebandit import worlds
-from rulebandit.core.errors import InputError, unknown
+from rulebandit.cli.own_code import OWN, defined
+from rulebandit.core.errors import InputError, unknown, whole
 from rulebandit.experiments.sweeps import Make
 from rulebandit.learners import registry
 from rulebandit.worlds import catalog
+from rulebandit.worlds.base import MAX_STEPS
 
-_OWN = re.compile(r"(.+\.py):(\w+)")
 _FORMULA = re.compile(r"(?i)\bi[0-9]+\b| (and|or|xor) ")
 
 
 def learner_from(text: str) -> Make:
     """A learner's name or FILE.py:NAME, with any parameters in brackets: `iekdnf(k=3, z=2)`."""
     name, bracket, rest = text.strip().partition("(")
-    own = _OWN.fullmatch(name)
-    make: Make = _defined(*own.groups()) if own else registry.named(name.strip())
+    own = OWN.fullmatch(name)
+    make: Make = defined(*own.groups()) if own else registry.named(name.strip())
     if not bracket:
         return make
     try:
@@ -35,7 +35,7 @@ def learner_from(text: str) -> Make:
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise InputError(f"cannot read {text[:80]!r}; write {name}(name=value, ...)") from None
     known = [p for p in inspect.signature(make).parameters if p not in ("actions", "seed")]
-    for parameter in (parameter for parameter in given if parameter not in known):
+    for parameter in (parameter for parameter in given if parameter not in known and not own):
         raise unknown(f"{name} parameter", parameter, known)
     return partial(make, **given)
 
@@ -56,16 +56,18 @@ def world_from(
     text: str, label: str | None, bits: int | None, chances: str | None, switch_at: int | None
 ) -> worlds.World:
     """A table with its label, FILE.py:NAME, a formula, or a name from the catalogue."""
-    own = _OWN.fullmatch(text)
+    if text.endswith(".py"):
+        raise InputError(f"name the world in that file too: {text}:NAME")
+    own = OWN.fullmatch(text)
     is_file = Path(text).suffix and not own and not text.startswith("gym:")
     is_formula = label is None and not own and not is_file and _FORMULA.search(text)
     if not is_formula and (bits is not None or chances is not None):
         raise InputError("--bits and --chances go with a formula, such as 'i0 and not i3'")
-    world: Any
+    world: worlds.World
     if label is not None or is_file:
         world = _labelled(text, label)
     elif own:
-        if not isinstance(world := _defined(*own.groups()), worlds.World):
+        if not isinstance(world := defined(*own.groups()), worlds.World):
             raise InputError(f"{text} is not a world; make one with rulebandit.worlds.Function")
     elif is_formula:
         try:
@@ -75,7 +77,10 @@ def world_from(
         world = worlds.Expression(text, bits, paid)
     else:
         world = catalog.named(text)
-    return world if switch_at is None else worlds.Switching(world, switch_at)
+    if switch_at is None:
+        return world
+    at = whole("--switch-at", switch_at, 1, world.run_length(MAX_STEPS // 2))
+    return worlds.Switching(world, at)  # type: ignore[arg-type]
 
 
 def _labelled(path: str, label: str | None) -> worlds.Labelled:
@@ -96,10 +101,3 @@ def _value(node: ast.expr) -> Any:
     if isinstance(node, ast.Name):
         return {"true": True, "false": False}.get(node.id, node.id)
     return ast.literal_eval(node)
-
-
-def _defined(path: str, name: str) -> Any:
-    names = runpy.run_path(path)
-    if name not in names:
-        raise unknown(f"name in {path}:", name, (n for n in names if not n.startswith("_")))
-    return names[name]

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from typing import Annotated, NoReturn
 
 import typer
@@ -54,6 +55,7 @@ def before_command(
 
 def main() -> None:
     """Run the command; a user's mistake ends in one line and exit status 2."""
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         status = app(prog_name="rulebandit", standalone_mode=False)
     except typer.TyperException as error:
@@ -63,6 +65,8 @@ def main() -> None:
         _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except InputError as error:
         _refuse(str(error))
+    except MemoryError:
+        _refuse("out of memory; try fewer rows, columns or runs")
     if status == _INTERRUPTED:
         sys.stdout.flush()
         print("interrupted", file=sys.stderr, flush=True)

@@ -2,13 +2,18 @@
 
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from rulebandit.cli.own_code import faults_located
 from rulebandit.cli.running import AsJson, Scheduler, Seed, executor_at, progress_bar
 from rulebandit.core.errors import InputError
+
+if TYPE_CHECKING:
+    from rulebandit.worlds import World
 
 _WORLDS = (
     "A table's file, with --label; a formula such as 'i0 and not i3'; FILE.py:NAME; gym:NAME; or "
@@ -51,6 +56,9 @@ def run(
         Path | None, Option(metavar="FILE", help="Keep finished runs here, and continue from them.")
     ] = None,
     scheduler: Scheduler = None,
+    traceback: Annotated[
+        bool, Option("--traceback", help="Show an error in your own FILE.py in full.")
+    ] = False,
 ) -> None:
     """Let learners loose in a world or on a labelled table, and show what they learned."""
     from rulebandit.cli.choices import check_fit, learner_from, world_from
@@ -66,23 +74,23 @@ def run(
         from rulebandit.report.figures import check_format
 
         check_format(plot)
-    learners = {name: learner_from(name) for name in learner or ["rulebandit"]}
-    task = world_from(world, label, bits, chances, switch_at)
-    for i, (name, make) in enumerate(learners.items()):
-        check_fit(name, make, task, needs_rules=bool(policy) and i == 0)
-    if left_out := getattr(task, "unlabelled", 0):
-        print(f"note: rows with no label are left out: {left_out:,}", file=sys.stderr)
-    if steps and steps > task.length:
-        print(f"note: each row is shown once, so a run has {task.length:,} steps", file=sys.stderr)
-    measure = WithPolicy(steps, points=50, shown=seed)
-    cases = [
-        Case({"learner": name, "world": world}, make, task, runs, measure)
-        for name, make in learners.items()
-    ]
-    with executor_at(scheduler) as executor, progress_bar("learning") as progress:
-        results = sweep(
-            cases, seed=seed, executor=executor, checkpoint=checkpoint, progress=progress
-        )
+    names = learner or ["rulebandit"]
+    with faults_located([] if traceback else [world, *names]):
+        learners = {name: learner_from(name) for name in names}
+        task = world_from(world, label, bits, chances, switch_at)
+        for i, (name, make) in enumerate(learners.items()):
+            check_fit(name, make, task, needs_rules=bool(policy) and i == 0)
+        for note in _notes(task, steps):
+            print(f"note: {note}", file=sys.stderr)
+        measure = WithPolicy(steps, points=50, shown=seed)
+        cases = [
+            Case({"learner": name, "world": world}, make, task, runs, measure)
+            for name, make in learners.items()
+        ]
+        with executor_at(scheduler) as executor, progress_bar("learning") as progress:
+            results = sweep(
+                cases, seed=seed, executor=executor, checkpoint=checkpoint, progress=progress
+            )
     summaries = [summarised(runs) for runs in results.by("learner").values()]
     if as_json:
         print(json.dumps(summaries[0] if len(summaries) == 1 else {"learners": summaries}))
@@ -92,3 +100,15 @@ def run(
         plot_runs(results, plot, Path(world).name)
     if policy:
         Policy.from_dict(summaries[0]["policy"]).save(policy)
+
+
+def _notes(world: "World", steps: int | None) -> Iterator[str]:
+    if left_out := getattr(world, "unlabelled", 0):
+        yield f"rows with no label are left out: {left_out:,}"
+    if steps and steps > world.length:
+        yield f"each row is shown once, so a run has {world.length:,} steps"
+    if len(world.actions) > max(20, world.length / 10):
+        yield (
+            f"each of the {len(world.actions):,} different labels is an action, which is many for "
+            f"{world.length:,} rows; group them first"
+        )

@@ -25,7 +25,7 @@ class Checkpoint:
             if header not in (_HEADER, b""):
                 raise InputError(f"{path} is not a checkpoint of this version; name another file")
             for line in file:
-                with suppress(ValueError):  # a line that a crash cut short; its run is done again
+                with suppress(ValueError, TypeError):  # a damaged line; its run is done again
                     self.runs.update(json.loads(line))
             file.write(b"\n" if header else _HEADER)
 

@@ -17,6 +17,8 @@ def draw_curves(axes: Axes, results: Results, name: str = "rewards") -> None:
         steps, (mean, low, high) = runs.rows[0]["ends"], runs.interval(name)
         if name == "regrets":
             steps, mean, low, high = (np.r_[0, values] for values in (steps, mean, low, high))
+        elif 0 <= (values := runs.values(name)).min() <= values.max() <= 1:
+            low, high = low.clip(0, 1), high.clip(0, 1)  # with few runs a band overshoots
         (line,) = axes.plot(steps, mean, label=learner)
         axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
     axes.set(xlabel="step", ylabel=_LABELS[name], xlim=(0, None))

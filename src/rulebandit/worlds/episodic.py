@@ -75,7 +75,7 @@ class Gym(World):
         gymnasium = import_extra("gymnasium", "gym")
         try:
             return gymnasium.make(self.name, **self.options)
-        except (gymnasium.error.Error, ImportError, TypeError) as error:
+        except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
             raise InputError(f"cannot make {self.name}: {str(error).splitlines()[0]}") from error
 
 

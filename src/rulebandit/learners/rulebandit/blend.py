@@ -12,7 +12,8 @@ from rulebandit.learners.rulebandit.link import RewardScale, compete, logistic, 
 # Trends and cases each have a view in which actions stand alone, then one in which they compete.
 TERMS, TRENDS, CASES, PARTS = 0, 1, 3, 5
 
-_LEAST_TRUST = 0.04
+_LEAST_TRUST = 0.04  # in the terms
+_WORTHWHILE = np.array([0, 0.05, 0.05, 0.1, 0.1])  # cases take the most time
 _WANDER = 2e-5  # the variance that trust gains with each error
 
 
@@ -21,7 +22,7 @@ class Blend(NamedTuple):
     awake: Flags  # (parts,) a part that earns no trust is put to sleep, and then costs nothing
     trust: Floats  # (parts,)
     covariance: Floats  # (parts, parts)
-    losses: Floats  # (2,) squared errors of the blend and of the terms alone
+    savings: Floats  # (2,) squared error saved against the terms alone, and its variance
     gain: Floats  # (parts,) scratch
 
 
@@ -32,23 +33,24 @@ def terms_alone() -> Blend:
 
 def woken(blend: Blend, at_start: bool) -> Blend:
     """Wake every part. At the start they share the trust; later a sleeper must earn its share."""
-    awake, losses = np.ones(PARTS, np.bool_), np.zeros(2)
+    awake, savings = np.ones(PARTS, np.bool_), np.zeros(2)
     if at_start:
         trust = np.where(np.arange(PARTS) == TERMS, 0.5, 0.5 / (PARTS - 1))
-        return Blend(awake, trust, 0.12 * np.eye(PARTS), losses, blend.gain)
+        return Blend(awake, trust, 0.05 * np.eye(PARTS), savings, blend.gain)
     known = blend.awake & blend.awake[TRENDS:].any()
     covariance = blend.covariance * np.outer(known, known) + np.diag(0.01 * ~known)
-    return Blend(awake, blend.trust.copy(), covariance, losses, blend.gain)
+    return Blend(awake, blend.trust.copy(), covariance, savings, blend.gain)
 
 
-def pruned(blend: Blend, old: float) -> Blend:
-    """Put to sleep the parts with no trust, or all aides if the terms do as well without them.
-    The share of all steps that is `old` sets how much of the losses is carried forward."""
-    blended, alone = blend.losses
-    awake = blend.awake & (blend.trust >= _LEAST_TRUST)
-    if alone <= blended + 0.5 or not awake[TRENDS:].any():
+def pruned(blend: Blend, old: float, proof: float) -> Blend:
+    """Put to sleep the parts with little trust, or all aides unless they have beaten the terms by
+    `proof` standard errors. The share of steps that is `old` sets how much is carried forward."""
+    saved, variance = blend.savings
+    awake = blend.awake & (blend.trust >= _WORTHWHILE)
+    if saved <= 0.5 + proof * variance**0.5 or not awake[TRENDS:].any():
         return terms_alone()
-    return blend._replace(awake=awake, trust=blend.trust * awake, losses=old**2 * blend.losses)
+    savings = blend.savings * (old**2, old**4)
+    return blend._replace(awake=awake, trust=blend.trust * awake, savings=savings)
 
 
 @routine
@@ -73,8 +75,9 @@ def update_blend(
 ) -> None:
     """One extended Kalman step. Trust drifts, since the parts learn at different speeds."""
     variance, gain = 0.0, blend.gain
-    blend.losses[0] += (y - p) ** 2 / scale.dispersion
-    blend.losses[1] += (y - logistic(forecasts[TERMS, action])) ** 2 / scale.dispersion
+    saved = ((y - logistic(forecasts[TERMS, action])) ** 2 - (y - p) ** 2) / scale.dispersion
+    blend.savings[0] += saved
+    blend.savings[1] += saved * saved
     precision = weight(scale, y, p)
     for i in range(PARTS):
         gain[i] = 0.0

@@ -17,8 +17,8 @@ from rulebandit.learners.rulebandit.trends import dot
 
 STEP, ACTION, SHARE = range(3)
 
-_SURPRISE = 0.02  # the least error, in shares, for which a row is kept
-_REPLAYS = 2
+_SURPRISE = 0.03  # the least error, in shares, for which a row is kept
+_MANY = 400  # cases, past which settling them takes most of a step's time
 
 
 @storable
@@ -126,7 +126,7 @@ def update_cases(
         for a in range(scores.shape[1]):
             cases.pulls[view, a, case] = 0.0
     _settle(cases, scale, signal, views, case, scores)
-    for _ in range(_REPLAYS):
+    for _ in range(2 if cases.counts[0] < _MANY else 1):
         case = below(rng, cases.counts[0])
         for j in range(values.size):
             values[j] = cases.values[j, case]

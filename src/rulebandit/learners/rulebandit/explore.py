@@ -90,7 +90,7 @@ def set_odds(
         above = 1.0 - (lead if costs[a] == costs[leader] else logistic(needed))
         headroom = hopeful * min(2.0 * above, 1.0) ** 2
         variance = work[VARIANCE, a] + 0.5 * ruled * min(scale.noise / (1.0 + tries), scale.spread)
-        variance += headroom / (1.0 / temper.signal + tries / (8.0 * scale.noise))
+        variance += headroom / (0.5 / temper.signal + tries / (8.0 * scale.noise))
         z = sharpness * (gap - work[OPTIMISM, a]) / math.sqrt(2.0 * variance + 1e-24)
         better = 0.5 * math.erfc(max(z, -1.0)) if z < 3.0 else 0.0
         work[ODDS, a] = max(

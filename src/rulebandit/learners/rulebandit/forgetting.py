@@ -20,21 +20,20 @@ def thinned(model: RuleModel, search: Search, limit: int) -> Window:
     """
     window, actions = model.window.held(), len(model.costs)
     start = len(window.rows) - limit * 3 // 4
-    lagging = np.empty(start, np.bool_)
-    _find_lagging(
-        model.terms,
-        model.scale,
-        model.costs,
-        window.rows,
-        window.actions,
-        np.empty(actions),
-        lagging,
-    )
-    model.scores.context[0] = 0  # scoring other rows has spoiled the kept scores
     most = min(limit // 5, 50 * (len(model.terms.actions) + actions))
-    older = np.flatnonzero(lagging)[-most:]
+    older = lagging_rows(model, start)[-most:]
     search.forget(start, older)
     return window.taken(np.concatenate([older, np.arange(start, len(window.rows))]), limit // 2)
+
+
+def lagging_rows(model: RuleModel, end: int) -> Ints:
+    """Which rows before `end` took an action that the terms do not now think the best."""
+    window, lagging, scores = model.window, np.empty(end, np.bool_), np.empty(len(model.costs))
+    _find_lagging(
+        model.terms, model.scale, model.costs, window.rows, window.actions, scores, lagging
+    )
+    model.scores.context[0] = 0  # scoring other rows has spoiled the kept scores
+    return np.flatnonzero(lagging)
 
 
 @entry

@@ -58,7 +58,7 @@ def scale_of(rewards: Floats, fits: Floats) -> RewardScale:
 
 
 def shares(scale: RewardScale, rewards: Floats) -> Floats:
-    return np.clip((rewards - scale.low) / scale.span, 0, 1)
+    return ((rewards - scale.low) / scale.span).clip(0, 1)
 
 
 def _upper_end(ordered: Floats) -> float:

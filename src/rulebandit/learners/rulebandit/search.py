@@ -40,7 +40,7 @@ class Plan(NamedTuple):
 
 def online_plan(drive: float) -> Plan:
     """While searches pay off the world is more rule than noise, so they get wider and bolder."""
-    return Plan(1 + 4.5 * drive, 0.72 / (1 + drive), 0.03, 7)
+    return Plan(1 + 4.5 * drive, 0.72 / (1 + drive), 0.05, 9)
 
 
 @storable
@@ -112,7 +112,7 @@ class Search:
         refit(sheet, design, found.mean, scale, window.fits)
         squares = (found.mean**2 + found.covariance.diagonal()) / scale.spread
         self.base_variance = float((squares[:actions].sum() + 1.6) / (actions + 2))
-        self.term_variance = float((squares[actions + 1 :].sum() + 2.8) / (found.beliefs.sum() + 1))
+        self.term_variance = float((squares[actions + 1 :].sum() + 1.6) / (found.beliefs.sum() + 1))
         return self._terms(found.mean, found.covariance, sums.tries[found.kept]), sheet, design
 
     def _bin(self, fields: list[Field], rows: Floats) -> None:

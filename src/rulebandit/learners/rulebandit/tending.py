@@ -42,7 +42,7 @@ def tend(
         return no_aides(actions, aides.rng), Tending()
     blend = aides.blend
     if steps >= tending.woken + TRIAL:
-        blend = pruned(blend, tending.tended / steps)
+        blend = pruned(blend, tending.tended / steps, min(size / 5000, 2.0))
     # Ever longer rests keep the trials from costing much time.
     waking = not blend.awake.all() and steps - tending.woken >= min(tending.woken, 10 * size)
     if waking:

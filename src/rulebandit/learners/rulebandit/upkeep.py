@@ -9,12 +9,12 @@ from rulebandit.learners.rulebandit.aides import no_aides
 from rulebandit.learners.rulebandit.blend import TERMS
 from rulebandit.learners.rulebandit.drift import outdated_rows
 from rulebandit.learners.rulebandit.explore import next_temper
-from rulebandit.learners.rulebandit.forgetting import thinned
+from rulebandit.learners.rulebandit.forgetting import lagging_rows, thinned
 from rulebandit.learners.rulebandit.link import RewardScale, scale_of, shares
 from rulebandit.learners.rulebandit.model import RuleModel, new_scores
 from rulebandit.learners.rulebandit.search import Plan, Search, online_plan
 from rulebandit.learners.rulebandit.tending import TRIAL, Tending, tend
-from rulebandit.learners.rulebandit.watch import new_watch, next_watch
+from rulebandit.learners.rulebandit.watch import PROBING, new_watch, next_watch
 from rulebandit.learners.rulebandit.window import Window
 from rulebandit.tables.schema import Field
 
@@ -30,6 +30,10 @@ def refreshed(
     fresh = int(model.window.filled[0]) - len(search.bins)
     if model.window.filled[0] > limit:
         model = model._replace(window=thinned(model, search, limit))
+    elif not len(search.bins):
+        lagging_rows(
+            model, 0
+        )  # compile now, with the rest, rather than pause when the window fills
     window = model.window.held()
     if not model.scale.varied:  # what was expected on a made-up scale means nothing
         window.unfit()
@@ -42,7 +46,10 @@ def refreshed(
     ruled = float(aides.blend.trust[TERMS] / aides.blend.trust.sum())
     search.drive += 0.3 * (payoff * ruled**0.5 - search.drive)
 
-    outdated, suspicious = outdated_rows(window, scale, sheet, design, model.watch)
+    outdated, suspicious = 0, False
+    regridded = search.gridded == search.forgotten + len(window.rows)
+    if model.watch.counts[PROBING] or regridded or fresh > len(window.rows) / 12:
+        outdated, suspicious = outdated_rows(window, scale, sheet, design, model.watch)
     if outdated:
         search.forget(outdated)
         window = window.held(outdated)
@@ -88,14 +95,16 @@ def planned(model: RuleModel, window: Window, drive: float, most: int) -> RuleMo
     the window has grown by half, or by `most` rows."""
     size, scale = len(window.rows), model.scale
     errors = _squares(scale, window, window.forecasts) + 2 * scale.dispersion
-    patience = 0.08 * errors + 0.1 * _squares(scale, window, window.fits)
+    patience = 0.08 * errors + (0.1 + len(model.terms.actions) / 400) * _squares(
+        scale, window, window.fits
+    )
     roomy = model.window.last(size)
     if len(roomy.rows) < size + 4 + size // 8:
         roomy = window.with_room(4 + size // 2)
     return model._replace(
         window=roomy,
         latest=min(size + max(4, min(size // 2, most)), len(roomy.rows)),
-        patience=np.array([patience * (1 + size / 50_000) / (1 + 12 * drive)]),
+        patience=np.array([patience * (1 + size / 50_000) / (1 + 14 * drive)]),
         earliest=size + max(3, size // 200),
         scores=new_scores(len(model.costs), window.rows.shape[1]),
     )

@@ -185,6 +185,13 @@ def test_fits_and_crossovers():
         (lambda: small().where(learner="bolt"), "did you mean 'bold'"),
         (lambda: small().dominance(), "one world at a time"),
         (lambda: experiments.search(rb.IE, {"z": []}, WORLDS["one"]), "at least one value"),
+        (lambda: experiments.search(rb.IE, [1, 2], WORLDS["one"]), "a dict of lists"),
+        (
+            lambda: experiments.search(rb.IE, dict.fromkeys("abc", range(9999)), None),
+            "combinations",
+        ),
+        (lambda: small(executor=4), "must be a concurrent"),
+        (lambda: rb.check_learner(rb.IE([0, 1])), "a learner's class"),
         (lambda: experiments.fit_growth({1: 5, 2: math.inf}), "all finite"),
         (lambda: TimeToSolution()(rb.IE([0, 1]), WORLDS["one"]), "needs a Puzzle"),
     ],

@@ -2,9 +2,11 @@
 
 import inspect
 import math
+from datetime import datetime
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import rulebandit as rb
@@ -152,6 +154,12 @@ def test_a_parameter_out_of_range_is_refused_by_name(kind, parameter):
         (lambda: rb.Cascade([0, 1], learner=rb.IE([0, 1])), "must be a class"),
         (lambda: rb.Cascade([0, 1], learner=lambda *_: rb.IE(["a", "c"])), "a new learner"),
         (lambda: rb.Valiant([0, 1]).fit([[True]], [0, 1]), "1 rows and 2 labels"),
+        (lambda: rb.IE(range(10**15)), "number of actions"),
+        (lambda: rb.IE([0, 1], z=10**400), "z must be"),
+        (lambda: rb.IE([0, 1]).act(pd.DataFrame({"x": [1]})), "use act_many"),
+        (lambda: rb.IE([0, 1]).act(np.array(3.0)), "a context is one row"),
+        (lambda: rb.IE([0, 1]).act([datetime.fromisoformat("0001-01-01T00+05")]), "out of range"),
+        (lambda: rb.IE([0, 1]).learn_many([{}, {}], [0, 0], [[1], [1, 2]]), "reward must be"),
         (lambda: named("cascade:lark"), "did you mean 'larc'"),
     ],
 )

@@ -160,3 +160,8 @@ def test_a_token_guards_all_but_health(journal):
         "/decisions", json=ASK, headers={"Authorization": "Bearer secret"}
     ).is_success
     assert client.get("/openapi.json", auth=("anyone", "secret")).json()["security"]
+
+
+def test_a_trailing_slash_is_answered_since_curl_follows_no_redirect(client):
+    answer = client.post("/decisions/", json={"context": {}}, follow_redirects=False)
+    assert answer.json()["action"] in ("a", "b")

@@ -70,6 +70,8 @@ class Named(Actions):
     """Actions named by text, numbers or booleans."""
 
     def __init__(self, names: Iterable[Any]) -> None:
+        if isinstance(names, range | Actions):  # before a vast one is listed
+            whole("the number of actions", len(names), 1, MAX_ACTIONS)
         given = as_list("actions", sorted(names, key=repr) if isinstance(names, Set) else names)
         self._names = [name.item() if isinstance(name, np.generic) else name for name in given]
         whole("the number of actions", len(self._names), 1, MAX_ACTIONS)

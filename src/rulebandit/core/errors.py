@@ -2,8 +2,11 @@
 
 import difflib
 import math
+import sys
 from collections.abc import Iterable
 from numbers import Integral, Real
+
+_LARGEST = sys.float_info.max
 
 
 class InputError(ValueError):
@@ -23,7 +26,8 @@ def real(
     name: str, value: object, low: float = -math.inf, high: float = math.inf, strict: bool = False
 ) -> float:
     """Return a finite number between `low` and `high`; `strict` leaves out `low` itself."""
-    number = float(value) if isinstance(value, Real) else math.nan
+    fits = isinstance(value, Real) and not (isinstance(value, int) and abs(value) > _LARGEST)
+    number = float(value) if fits else math.nan  # type: ignore[arg-type]
     if math.isfinite(number) and (low < number if strict else low <= number) and number <= high:
         return number
     floor = f" {'above' if strict else 'at least'} {low:g}" if low > -math.inf else ""

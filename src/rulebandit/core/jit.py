@@ -25,12 +25,12 @@ _INLINED: Any = {**_OPTIONS, "forceinline": True}
 
 def kernel(fn: F) -> F:
     """Let compiled code call the small helper `fn`, which stays an ordinary Python function."""
-    return cast(F, register_jitable(**_INLINED)(fn))
+    return register_jitable(**_INLINED)(fn)
 
 
 def routine(fn: F) -> F:
     """Like `kernel`, for a long function: it is not inlined, so it compiles sooner."""
-    return cast(F, register_jitable(**_OPTIONS)(fn))
+    return register_jitable(**_OPTIONS)(fn)
 
 
 def generic(default: F) -> F:

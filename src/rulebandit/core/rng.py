@@ -18,7 +18,8 @@ warnings.filterwarnings("ignore", "overflow", RuntimeWarning, __name__)
 def new_rng(seed: int | None, stream: int = 0) -> Rng:
     """A generator; streams of one seed are independent, and no seed means a fresh one."""
     entropy = None if seed is None else whole("seed", seed)
-    return np.random.SeedSequence(entropy, spawn_key=[stream]).generate_state(1, np.uint64)
+    seeds = np.random.SeedSequence(entropy, spawn_key=[stream])
+    return np.asarray(seeds.generate_state(1, np.uint64), np.uint64)
 
 
 @kernel

@@ -111,7 +111,10 @@ def sweep(
     `progress` is told the share of the work done.
     """
     cases, seed = list(cases), whole("seed", seed)
-    whole("runs", sum(whole("runs", case.runs, 1) for case in cases), 1, MAX_RUNS)
+    total = sum(whole("runs", case.runs, 1) for case in cases)
+    whole("the total number of runs", total, 1, MAX_RUNS)
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
     saved = Checkpoint(checkpoint) if checkpoint else None
     holds_gil = not all(isinstance(case.world, CompiledWorld) for case in cases)
     plan = []

@@ -1,14 +1,15 @@
 """Parameter search, as in Kaelbling (1994), section 6.2."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Unpack
 
 from rulebandit.core.actions import as_list
-from rulebandit.core.errors import InputError
+from rulebandit.core.errors import InputError, whole
 from rulebandit.experiments.results import Results
-from rulebandit.experiments.sweeps import Case, Make, Options, Performance, sweep
+from rulebandit.experiments.sweeps import MAX_RUNS, Case, Make, Options, Performance, sweep
 from rulebandit.worlds.base import World
 
 
@@ -33,6 +34,8 @@ def search(
     `one_at_a_time` is her cheaper way: start in the middle of the grid, and vary each parameter
     in turn while the others keep their best values, until none moves.
     """
+    if not isinstance(grid, Mapping):
+        raise InputError('give the grid as a dict of lists, such as {"z": [1, 2, 4]}')
     choices = {name: as_list(f"the values of {name}", values) for name, values in grid.items()}
     if not choices or not all(choices.values()):
         raise InputError("the grid needs at least one parameter, each with at least one value")
@@ -59,6 +62,7 @@ def search(
             for axis, span in enumerate(spans):
                 best = best_of([best, *((*best[:axis], i, *best[axis + 1 :]) for i in span)])
     else:
+        whole("the number of combinations", math.prod(map(len, spans)), 1, MAX_RUNS)
         best = best_of(list(itertools.product(*spans)))
     everything = Results([row for results in tried.values() for row in results.rows])
     return Search(settings(best), float(tried[best].values().mean()), everything)

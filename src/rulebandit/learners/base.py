@@ -147,11 +147,13 @@ class Learner:
         raise InputError(f"the reward must be {need}, not {reward!r}")
 
     def check_rewards(self, rewards: Any) -> Floats:
-        values = np.asarray(
-            rewards if hasattr(rewards, "__array__") else as_list("rewards", rewards)
-        )
+        given = rewards if hasattr(rewards, "__array__") else as_list("rewards", rewards)
+        try:
+            values = np.asarray(given)
+        except ValueError:  # lists of unequal lengths, which are refused below
+            values = np.zeros((0, 0))
         if values.ndim != 1 or values.dtype.kind not in "biuf":
-            return np.array([self.check_reward(r) for r in as_list("rewards", rewards)], np.float64)
+            return np.array([self.check_reward(r) for r in as_list("rewards", given)], np.float64)
         low, high = self.reward_range
         values = np.array(values, np.float64)
         for refused in values[~((values >= low) & (values <= high))][:1].tolist():

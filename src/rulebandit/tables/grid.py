@@ -53,8 +53,8 @@ def grid_of(
             found.append(sorted({*marks[: MAX_MARKS - len(kept)].tolist(), *kept}))
     sizes = np.array([len(marks) for marks in found], np.int64)
     padded = np.full((len(found), sizes.max(initial=0)), np.inf)
-    for row, marks in zip(padded, found, strict=True):
-        row[: len(marks)] = marks
+    for row, chosen in zip(padded, found, strict=True):
+        row[: len(chosen)] = chosen
     ordered = np.array([fields[slot].kind != "text" for slot in slots], np.bool_)
     return Grid(np.array(slots, np.int64), ordered, sizes, padded)
 

@@ -76,6 +76,11 @@ class Schema:
     """Grows as contexts arrive. Coding with `widen=None` changes nothing; otherwise new columns
     and categories are admitted, unless `widen`, shown all the fields-to-be, refuses them."""
 
+    _cells: Callable[[Any], tuple[Any, ...]]  # a context's values, in the order of the slots
+    _lookups: list[Callable[[Any], float]]  # the code of a value, for each slot
+    _pack: Callable[..., None]  # writes codes into `_row`
+    _coded: tuple[Any, ...] | None  # the values that `_row` holds now
+
     def __init__(self, fields: list[Field] | None = None) -> None:
         self._adopt(fields or [])
 
@@ -171,11 +176,11 @@ class Schema:
         self.slots = {known.name: slot for slot, known in enumerate(fields)}
         self._row = np.empty(len(fields))
         self._blanks = dict.fromkeys(self.slots)
-        self._coded: Any = None
+        self._coded = None
         self._pack = struct.Struct(f"{len(fields)}d").pack_into
         self._lookups = [_lookup(known) for known in fields]
         # A repeated name makes itemgetter return a tuple even for one column; `map` drops it.
-        self._cells: Any = itemgetter(*self.slots, *[*self.slots][:1]) if fields else tuple
+        self._cells = itemgetter(*self.slots, *[*self.slots][:1]) if fields else tuple
 
     def __getstate__(self) -> dict[str, Any]:
         return {"fields": self.fields}

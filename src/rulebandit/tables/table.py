@@ -75,7 +75,10 @@ def classify(name: str, value: Any) -> tuple[Kind, Any]:
     if isinstance(value, np.datetime64):
         return classify(name, value.astype("datetime64[us]").item())
     if isinstance(value, datetime):
-        moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+        try:
+            moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+        except OverflowError:
+            raise InputError(f"column {name!r} holds {value}, out of range in UTC") from None
         return "date", (moment - _EPOCH) / _DAY
     if isinstance(value, date):
         return "date", float((value - _EPOCH.date()).days)
@@ -119,6 +122,11 @@ def column_of(name: str, cells: Iterable[Any]) -> Column:
 
 def as_context(context: Any) -> Mapping[str, Any]:
     """One situation as a mapping. The items of a plain sequence are named i0, i1 and so on."""
+    # A named tuple may have a column named "shape".
+    shape = context.shape if hasattr(context, "__array__") and hasattr(context, "shape") else (0,)
+    if len(shape) != 1:
+        cure = "; for a table, use act_many, learn_many or the like" if shape else ""
+        raise InputError(f"a context is one row, not a {type(context).__name__} {shape}{cure}")
     if isinstance(context, list | tuple | np.ndarray) and not hasattr(context, "_asdict"):
         return {f"i{j}": value for j, value in enumerate(context)}
     if hasattr(context, "_asdict"):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rulebandit.core.actions import Decision, as_actions
-from rulebandit.core.errors import whole
+from rulebandit.core.errors import InputError, whole
 from rulebandit.learners.base import Learner
 from rulebandit.learners.parts.wrapper import Factory
 
@@ -18,6 +18,8 @@ COLOURS = ["red", "green", "bleu 'clair'"]
 
 class Subject:
     def __init__(self, factory: Factory, actions: Iterable[Any]) -> None:
+        if not callable(factory):
+            raise InputError("check a learner's class, or a function that makes a learner")
         self.factory, self.actions = factory, as_actions(actions)
         whole("the number of actions to check with", len(self.actions), 2, 8)
 

@@ -31,7 +31,7 @@ class BodyRoutes:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = self._app
         for pattern, endpoint, model in self._routes if scope.get("method") == "POST" else ():
-            if path := pattern.fullmatch(scope["path"]):
+            if path := pattern.fullmatch(scope["path"].removesuffix("/")):
                 try:
                     body = model.model_validate_json(await _read(scope, receive))
                     answer = json_response(await endpoint(body=body, **path.groupdict()))

@@ -142,6 +142,13 @@ def test_a_degenerate_table_gives_no_rules(command, tmp_path, rows, note):
     assert note in err
 
 
+def test_a_file_that_is_named_twice_is_run_once(command, tmp_path):
+    (tmp_path / "mine.py").write_text("from rulebandit import IE\nprint('loaded')")
+    learners = ["--learner", "mine.py:IE", "--learner", "./mine.py:IE(z=1)"]
+    status, out, _ = command("run", "i0", "--steps", "9", *learners)
+    assert (status, out.count("loaded")) == (0, 1)
+
+
 def test_a_scheduler_that_does_not_answer_is_named():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -89,6 +89,13 @@ class Named(Actions):
         except (KeyError, TypeError):
             raise unknown("action", action, self._names) from None
 
+    def indices(self, actions: Any) -> Ints:
+        given = as_list("actions", actions)
+        try:
+            return np.fromiter(map(self._indices.__getitem__, given), np.int64, len(given))
+        except (KeyError, TypeError):
+            return super().indices(given)  # which names the culprit
+
     def names(self, indices: Ints) -> Array:
         return np.array(self._names, object)[indices]
 

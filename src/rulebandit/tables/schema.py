@@ -167,7 +167,10 @@ class Schema:
         cells = np.fmin(column.codes, missing).astype(np.intp)
         codes = np.array([*(known.code(text, False) for text in column.levels), np.nan])
         if admit and (codes == OTHER).any():
-            for level in dict.fromkeys(cells[codes[cells] == OTHER].tolist()):
+            first_rows = np.full(len(codes), len(cells))
+            np.minimum.at(first_rows, cells, np.arange(len(cells)))
+            new = np.flatnonzero((codes == OTHER) & (first_rows < len(cells)))
+            for level in new[first_rows[new].argsort()]:
                 codes[level] = known.code(column.levels[level], True)
         return codes[cells]
 

@@ -82,7 +82,7 @@ def _described_afresh(
     )
     if sound and size > reach:
         return None
-    recent = window.held(max(size - reach, 0))
+    recent = window.held(max(size - (reach if sound else min(reach, 5 * TRIAL)), 0))
     known = described(features, recent.rows)
     alone, competing = (refitted(view, known, recent, scale) for view in aides.trends)
     return aides._replace(features=features, trends=(alone, competing)), known

@@ -37,10 +37,10 @@ class Window(NamedTuple):
 
     def taken(self, rows: Ints, more: int) -> "Window":
         """A copy of some rows, with room for `more`."""
-        padded = np.concatenate([rows, np.zeros(more, np.int64)])
-        return Window._make(
-            [*(column.take(padded, 0) for column in self[:-1]), np.array([len(rows)])]
-        )
+        copy = [np.zeros((len(rows) + more, *c.shape[1:]), c.dtype) for c in self[:-1]]
+        for old, new in zip(self, copy, strict=False):
+            old.take(rows, 0, new[: len(rows)], "clip")
+        return Window._make([*copy, np.array([len(rows)])])
 
     def unfit(self) -> None:
         """Set every expectation back to the mean reward."""

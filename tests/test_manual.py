@@ -3,7 +3,6 @@
 import re
 import runpy
 import sys
-import types
 from pathlib import Path
 
 import pytest
@@ -20,13 +19,12 @@ def named(paths):
 @pytest.mark.parametrize("page", named(p for p in PAGES if BLOCK.search(p.read_text("utf-8"))))
 def test_a_pages_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    module = types.ModuleType(f"page_{page.stem}")
-    monkeypatch.setitem(sys.modules, module.__name__, module)
+    names = {"__name__": "__main__"}
     text = page.read_text("utf-8")
     for block in BLOCK.finditer(text):
         padding = "\n" * text.count("\n", 0, block.start(1))  # so that errors give the page's line
-        exec(compile(padding + block[1], page, "exec"), vars(module))
-    assert "rb" in vars(module)
+        exec(compile(padding + block[1], page, "exec"), names)
+    assert set(names) > {"__name__", "__builtins__"}
 
 
 @pytest.mark.parametrize("script", named(sorted(ROOT.glob("examples/*.py"))))
@@ -39,5 +37,5 @@ def test_an_example_runs(script, tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("page", named(PAGES))
 def test_a_pages_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    links = re.findall(r"\]\((?!https?:)([\w./-]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []

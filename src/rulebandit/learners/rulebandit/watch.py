@@ -43,7 +43,9 @@ def next_watch(old: Watch, window: Window, scale: RewardScale, suspicious: bool)
     size = len(window.rows)
     if size < LEAST_ROWS:
         return new_watch()
-    recent = window.held(size // 2)
+    # A fall that has just been probed is the new normal, and must not set off another probe.
+    probed = old.counts[PROBING] < 0 or _ALARM < old.alarm < math.inf
+    recent = window.held(size - size // (16 if probed else 2))
     bias = max(float(np.mean(shares(scale, recent.forecasts) - shares(scale, recent.rewards))), 0.0)
     if old.counts[PROBING] >= 0:
         eased = _ALARM if old.alarm == math.inf else max(0.8 * old.alarm, _ALARM)

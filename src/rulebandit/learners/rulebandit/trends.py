@@ -38,6 +38,7 @@ def refitted(old: Trends, values: Singles, window: Window, scale: RewardScale) -
     squares = float(np.sum(old.mean[:, 1:].astype(np.float64) ** 2))
     determined = float(np.sum(1 - np.einsum("aff->af", old.covariance)[:, 1:] / old.variance))
     variance = (squares + 2 * guess) / (max(determined, 0) + 2)
+    variance *= 2.5 if old.competing else 1.0  # one pass understates slopes where there is no noise
     trends = new_trends(len(old.mean), values.shape[1], scale, old.competing, variance)
     _replay(trends, scale, values, window.actions, window.rewards, np.zeros(len(old.mean)))
     return trends

@@ -181,3 +181,29 @@ def test_a_tiny_log_is_refused_or_claims_nothing(rows, propensity, estimator):
     assert not result.personalise
     assert np.isfinite([result.value, result.lift, result.lift_over_logged]).all()
     assert str(result).startswith("Too little data")
+
+
+@pytest.mark.parametrize(("share", "claimed"), [(0.02, True), (0.4, False)])
+def test_rules_that_leave_the_allowed_sets_are_named(shop, share, claimed):
+    def limited(people):
+        return (people["spend"] < 200 * share).to_numpy()
+
+    def chances(people):
+        return np.where(limited(people)[:, None], [0.5, 0, 0.5], [0.4, 0.3, 0.3])
+
+    log = shop.log(chances=chances)
+    log = log.with_columns(
+        allowed=pl.when(pl.lit(limited(log))).then(pl.lit('["banner","shipping"]'))
+    )
+    coupons = rb.evaluate(
+        lambda row: "coupon" if row["device"] == "mobile" and (row["age"] or 99) < 40 else "banner",
+        log,
+        shop.context,
+        action="offer",
+        reward="bought",
+        propensity="p",
+    )
+    outside = len(log.filter(pl.col("allowed").is_not_null(), pl.col("age") < 40, device="mobile"))
+    assert f"On {outside} of 3,000 rows, the policy gives an action that" in str(coupons)
+    assert coupons.personalise == claimed
+    assert coupons.lift.mean - coupons.lift.low > outside / 3000

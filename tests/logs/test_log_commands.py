@@ -61,7 +61,8 @@ def test_a_failed_run_leaves_the_folder_whole(command, shop, monkeypatch):
     command(*LEARN)
     before = written()
     shop.log(400, seed=1).write_csv("log.csv")
-    for mistake in ("--cost", "coupon"), ("--cost", "gift=1"), ("--dialect", "cobol"):
+    costs = [("--cost", cost) for cost in ("coupon", "gift=1", "coupon=1e308")]
+    for mistake in *costs, ("--dialect", "cobol"):
         status, out, error = command(*LEARN, *mistake)
         assert (status, out, len(error.splitlines())) == (2, "", 1)
     monkeypatch.setattr(rb.RuleBandit, "save", full_disk)
@@ -96,3 +97,42 @@ def test_the_report_is_self_contained_and_users_text_stays_text(shop, tmp_path):
     assert {tag for tag, _ in tags} & {"script", "img", "svg"} == {"svg"}
     assert {found.get("src") or found.get("href") for _, found in tags} == {None, "data:,"}
     assert {hostile, result.verdict[0], result.policy.to_sql()} <= set(texts)
+
+
+@pytest.mark.parametrize(
+    ("written", "typed", "named"),
+    [
+        (["none", "10%", "20%"], "10%", "10%"),
+        (["01", "02", "03"], "02", "02"),
+        (["0.00", "0.10", "1.00"], "0.10", 0.1),
+        (["0,0", "0,5", "1,0"], "0.5", 0.5),
+        (["False", "True", "False"], "True", True),
+    ],
+)
+def test_actions_keep_their_spelling_and_costs_find_them(command, shop, written, typed, named):
+    log = shop.log(60).with_columns(pl.col("offer").replace(shop.offers, written))
+    log.with_columns(p=pl.len().over("offer") / 60).write_csv("log.csv")
+    _, out, _ = command(*LEARN[:-2], "--cost", f"{typed}=-50", "--json")
+    assert repr(json.loads(out)["best_fixed_action"]) == repr(named)
+
+
+def test_a_rule_that_decides_no_row_is_named(command, shop):
+    shop.log(60).write_csv("log.csv")
+    rule = {"if": [{"column": "device", "=": "Mobile"}], "then": "coupon"}
+    Path("policy.json").write_text(json.dumps({"format": 1, "rules": [rule], "else": "banner"}))
+    assert (
+        "No row is decided by rule 1" in command("evaluate", "policy.json", "log.csv", *COLUMNS)[1]
+    )
+
+
+def test_apply_copies_other_columns_as_they_are(command):
+    rows = [
+        "store,off,owed,weight",
+        "007,10%,-5 €,1.5",
+        *(f"{n},5%,{n} €,{n}.5" for n in range(40)),
+    ]
+    rows.append("12,0%,3 €,heavy")
+    Path("shops.csv").write_text("\n".join(rows), "utf-8")
+    rb.Policy([], "a").save("policy.json")
+    assert command("apply", "policy.json", "shops.csv", "--out", "scored.csv")[0] == 0
+    assert Path("scored.csv").read_text("utf-8").splitlines()[1:] == [f"{r},a" for r in rows[1:]]

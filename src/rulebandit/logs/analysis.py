@@ -14,7 +14,7 @@ from rulebandit.logs.columns import Roles, as_names
 from rulebandit.logs.conclusion import Conclusion
 from rulebandit.logs.folds import crossed, held_out, on_all_cores
 from rulebandit.logs.guards import check_design
-from rulebandit.logs.log import Log, MissingReward
+from rulebandit.logs.log import MAX_REWARD, Log, MissingReward
 from rulebandit.logs.opening import opened, states_its_roles
 from rulebandit.logs.result import Method, Propensities, Result, Setup
 from rulebandit.logs.scoring import Choices, Chooser, Scorer
@@ -149,6 +149,10 @@ def _scorer(
         log.actions[log.action_index(action)]: real(f"the cost of {action!r}", cost)
         for action, cost in (costs or {}).items()
     }
+    if any(abs(cost) > MAX_REWARD for cost in charges.values()):
+        raise InputError(f"a cost lies within {MAX_REWARD:g} of zero")
+    if len(charges) < len(costs or {}):
+        raise InputError("two costs name the same action; give one")
     setup = Setup(log.roles, stated, estimator, bool(minimise), charges, log.missing_reward)
     return Scorer(log, setup)
 

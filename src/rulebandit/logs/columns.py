@@ -17,10 +17,11 @@ class Roles:
     reward: str
     propensity: str | None = None
     group: str | None = None
+    allowed: str | None = None  # found by its name, never typed
 
     @property
     def names(self) -> list[str]:
-        named = [*self.context, self.action, self.reward, self.propensity, self.group]
+        named = [*self.context, self.action, self.reward, self.propensity, self.group, self.allowed]
         return [name for name in dict.fromkeys(named) if name is not None]
 
     def matched(self, names: list[str]) -> "Roles":

@@ -17,7 +17,7 @@ from rulebandit.logs.result import (
     Suspects,
     Trial,
 )
-from rulebandit.logs.scoring import STAND_IN, Scorer
+from rulebandit.logs.scoring import OWN, STAND_IN, Scorer
 from rulebandit.logs.tally import ESTIMATORS, EVERYWHERE, Tally
 from rulebandit.rules.policy import Policy
 from rulebandit.rules.rule import Rule
@@ -78,6 +78,7 @@ class Conclusion:
                 events=int(log.events),
                 usual_reward=log.usual_reward,
                 blank_rewards=int(log.blank_rewards),
+                ruled_out_rows=int(tally.ruled_out[OWN if target == STAND_IN else target].sum()),
                 folds=folds,
                 suspects=suspects,
                 obstacle=self.obstacle,
@@ -124,8 +125,9 @@ class Conclusion:
         return lift._replace(low=min(lift.low, 0.0)) if self.obstacle else lift
 
     def _widened(self, estimate: Estimate, targets: list[int], where: Any) -> Estimate:
-        """Where an action was never tried, it might have earned any reward that the log holds."""
-        unknown = max(self.findings.unsupported(t, where) for t in targets) * self.span
+        """Where an action was never tried or not allowed, it might have earned any logged reward."""
+        shares = self.findings.unsupported, self.findings.ruled_out
+        unknown = max(share(t, where) for share in shares for t in targets) * self.span
         return Estimate(estimate.mean, estimate.low - unknown, estimate.high + unknown)
 
     def _signed(self, value: Estimate) -> Estimate:

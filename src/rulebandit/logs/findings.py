@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from rulebandit.logs.estimates import Estimate, Mean
 from rulebandit.logs.scoring import OWN, STAND_IN
 from rulebandit.logs.tally import EVERYWHERE, Estimator, Tally
@@ -62,7 +60,14 @@ class Findings:
         """The share of rows on which the logger clearly never takes the target's action."""
         support = self.tally.support(target, where)
         clear = support.value < min(1 - _SLACK, 1 - 4 * support.error)
-        return 1 - support.value if clear and np.any(self.tally.rows[where]) else 0.0
+        untried = 1 - support.value if clear and self.tally.rows[where].any() else 0.0
+        ruled_out = self.ruled_out(target, where)
+        return max(untried, ruled_out) if ruled_out > _SLACK else untried
+
+    def ruled_out(self, target: int, where: Any = EVERYWHERE) -> float:
+        """The share of rows whose allowed set leaves out the target's action."""
+        rows = self.tally.rows[where].sum()
+        return float(self.tally.ruled_out[target][where].sum() / (rows or 1))
 
     def _value(self, target: int, where: Any = EVERYWHERE, by: Estimator | None = None) -> Mean:
         return self.tally.value(target, by or self.estimator, where)

@@ -1,6 +1,8 @@
 """A log of decisions: checked once, sampled, and then read again in pieces of bounded size."""
 
+import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from rulebandit.core.actions import Named
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError, real, unknown, whole
+from rulebandit.logs import allowed
 from rulebandit.logs.columns import Roles
 from rulebandit.logs.rows import Rows, Spool, joined
 from rulebandit.rules.conditions import shown
@@ -50,6 +53,7 @@ class Log:
         self.share = 1.0 if len(origin) <= most else min(most / len(origin), 0.5)
         self._indices: dict[float, int] = {}  # of each action's code, in order of appearance
         self._names: list[Any] = []
+        self._allowed_sets: list[str] = []
         self._spool = Spool()
         self._survey()
 
@@ -66,6 +70,9 @@ class Log:
             return self.actions.index(name)
         if shown(name) in spelled:
             return spelled[shown(name)]
+        with suppress(ValueError, RecursionError):  # typed as 1.0, 0.10 or True
+            if isinstance(name, str) and (value := json.loads(name.lower())) in self._names:
+                return self.actions.index(value)
         raise InputError(f"{unknown('action', name, self.actions)} (the log has no such rows)")
 
     def _survey(self) -> None:
@@ -91,6 +98,7 @@ class Log:
                 "with; use a log in which actions vary"
             )
         self.actions, self.counts = Named(self._names), counts[: len(self._names)]
+        self.ruled_out = allowed.ruled_out(self._allowed_sets, self.actions)
         self.reward_range = float(lowest), float(highest)
         self.sample = joined(pieces)
 
@@ -139,7 +147,12 @@ class Log:
             groups = table[roles.group].codes + 0.0  # a row with no group is one of its own
             grouped = _buckets(groups.view(np.int64), self.seed)
             buckets = np.where(np.isnan(groups), buckets, grouped)
-        return Rows(table.select(roles.context), self._indexed(action), rewards, chances, buckets)
+        sets = np.full(len(table), allowed.UNRESTRICTED)
+        if roles.allowed is not None:
+            sets = allowed.set_numbers(table[roles.allowed])
+            self._allowed_sets = table[roles.allowed].levels
+        contexts = table.select(roles.context)
+        return Rows(contexts, self._indexed(action), rewards, chances, buckets, sets)
 
     def _numbers(self, table: Table, name: str, numbers: Ints) -> Floats:
         return as_numbers(name, table[name], lambda row: self.origin.where(int(numbers[row])))

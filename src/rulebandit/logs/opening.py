@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rulebandit.core.errors import InputError
+from rulebandit.logs import allowed
 from rulebandit.logs.columns import Roles
 from rulebandit.logs.log import Origin
 from rulebandit.logs.vowpal import is_vowpal, read_vowpal
 from rulebandit.tables.files import Source, column_names, files_matching
+from rulebandit.tables.files.names import find_column
 from rulebandit.tables.picking import names_of, picked
 from rulebandit.tables.table import Table
 
@@ -34,7 +36,7 @@ class InMemory:
 def opened(log: Any, typed: Roles, text: Iterable[str] = ()) -> Iterator[tuple[Origin, Roles]]:
     """In files, the columns in `text` are read as text even if they look like numbers."""
     if not _is_path(log):
-        roles = typed.matched(names_of(log))
+        roles = _matched(typed, names_of(log))
         yield InMemory(picked(log, roles.names)), roles
     elif is_vowpal(log):
         events = read_vowpal(log)
@@ -45,15 +47,19 @@ def opened(log: Any, typed: Roles, text: Iterable[str] = ()) -> Iterator[tuple[O
     else:
         names = column_names(log)
         try:
-            roles = typed.matched(names)
+            roles = _matched(typed, names)
         except InputError as error:
             raise InputError(f"{files_matching(log)[0]}: {error}") from None
-        with Source(log, roles.names, text=text) as source:
+        with Source(log, roles.names, text=text, verbatim=[roles.action]) as source:
             yield source, roles
 
 
 def states_its_roles(log: Any) -> bool:
     return _is_path(log) and is_vowpal(log)
+
+
+def _matched(typed: Roles, names: list[str]) -> Roles:
+    return replace(typed.matched(names), allowed=find_column(allowed.COLUMN, names))
 
 
 def _is_path(log: Any) -> bool:

@@ -26,7 +26,7 @@ class LoggerModel:
         steps = np.c_[np.zeros(len(picked), np.int64), steps + 1].ravel()
         picked = np.repeat(picked, decoys + 1)
         named = (rows.actions[picked] + steps) % actions
-        self.agent = RuleBandit(range(actions), seed, window=100 + len(picked))
+        self.agent = RuleBandit(range(actions), seed)
         self.agent.study(rows.contexts.take(picked), named, (steps == 0).astype(np.float64))
         self.decoy_chance, self.floors = decoys / (actions - 1), _UNLIKELY * shares
 

@@ -67,7 +67,8 @@ class ActionEstimate:
 @dataclass(frozen=True)
 class Health:
     """`effective_rows` is the effective sample size behind the result's value, and `events` counts
-    the rewards that differ from the commonest one."""
+    the rewards that differ from the commonest one. On `ruled_out_rows` of the scored rows, the
+    result's policy gives an action that the log's `allowed` column leaves out."""
 
     rows: int
     learned_rows: int
@@ -76,6 +77,7 @@ class Health:
     events: int
     usual_reward: float
     blank_rewards: int
+    ruled_out_rows: int
     folds: int
     suspects: Suspects
     obstacle: Obstacle | None

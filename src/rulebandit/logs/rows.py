@@ -18,6 +18,7 @@ class Rows:
     rewards: Floats
     propensities: Floats  # NaN where the log does not give them
     buckets: Ints
+    allowed: Ints  # each row's line in the log's `ruled_out`
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -25,14 +26,14 @@ class Rows:
     @property
     def arrays(self) -> list[Array]:
         codes = [column.codes for column in self.contexts.columns.values()]
-        return [*codes, self.actions, self.rewards, self.propensities, self.buckets]
+        return [*codes, self.actions, self.rewards, self.propensities, self.buckets, self.allowed]
 
     def holding(self, arrays: Sequence[Array]) -> "Rows":
         """Other rows, with the same columns."""
-        *codes, actions, rewards, propensities, buckets = arrays
+        *codes, actions, rewards, propensities, buckets, allowed = arrays
         pairs = zip(self.contexts.columns.items(), codes, strict=True)
         columns = {name: replace(column, codes=cells) for (name, column), cells in pairs}
-        return Rows(Table(columns, len(actions)), actions, rewards, propensities, buckets)
+        return Rows(Table(columns, len(actions)), actions, rewards, propensities, buckets, allowed)
 
     def take(self, which: Flags | slice) -> "Rows":
         at = which if isinstance(which, slice) else np.flatnonzero(which)

@@ -59,9 +59,8 @@ class Scorer:
         self, rows: Rows, distil: Callable[[RuleBandit], Policy | None], judges: bool = True
     ) -> Judge:
         log = self.log
-        agent = RuleBandit(log.actions, log.seed, costs=self.setup.costs, window=100 + len(rows))
+        agent = RuleBandit(log.actions, log.seed, costs=self.setup.costs)
         agent.study(rows.contexts, log.actions.names(rows.actions), self.sign * rows.rewards)
-        agent.window = None  # it has read every row; online, the usual window keeps it quick
         unknown = judges and self.setup.propensities == "estimated"
         return Judge(
             agent, distil(agent), LoggerModel(rows, self.shares, log.seed) if unknown else None
@@ -99,3 +98,6 @@ class Scorer:
             judge.agent.expected(rows.contexts) - self.costs,
             [own.actions, stand_in.actions],
         )
+        if self.log.ruled_out.any():
+            ruled_out = self.log.ruled_out[rows.allowed]
+            tally.add_ruled_out(own.rules, ruled_out, [own.actions, stand_in.actions])

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats, Ints
+from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.logs.estimates import Mean
 from rulebandit.logs.log import BUCKETS
 
@@ -36,6 +36,7 @@ class Tally:
         shape = segments, int(np.clip(_CELLS // (targets * segments), 64, BUCKETS))
         self.rows, self.rewards = np.zeros((2, *shape))
         self.robust, self.weighted, self.weights, self.squares = np.zeros((4, targets, *shape))
+        self.ruled_out = np.zeros((targets, segments))  # rows that did not allow a target's action
 
     def add(
         self,
@@ -65,6 +66,12 @@ class Tally:
             matched = np.flatnonzero(chosen == actions)
             for total, amount in zip(sums, amounts, strict=True):
                 _add(total[target], cells[matched], amount[matched])
+
+    def add_ruled_out(self, segments: Ints, ruled_out: Flags, choices: Sequence[Ints]) -> None:
+        """Take in which actions each row did not allow."""
+        each = np.arange(len(segments))
+        for target, flags in enumerate([*ruled_out.T, *(ruled_out[each, c] for c in choices)]):
+            _add(self.ruled_out[target], segments[flags], None)
 
     def value(self, target: int, estimator: Estimator, where: Any = EVERYWHERE) -> Mean:
         """The mean reward that a target would earn on some segments."""

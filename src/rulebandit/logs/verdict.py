@@ -165,6 +165,17 @@ def _cautions(result: Result) -> Iterator[str]:
             f"Rows with an empty reward ({health.blank_rewards:,}) were left out, which assumes "
             "that they went missing by chance."
         )
+    if health.ruled_out_rows:
+        yield (
+            f"On {health.ruled_out_rows:,} of {health.scored_rows:,} rows, the policy gives an "
+            f"action that column {shown(result.setup.roles.allowed)} rules out. The log cannot "
+            "show what that would earn, so the intervals allow for any reward there."
+        )
+    if idle := [str(j) for j, rule in enumerate(result.trial.rules[:-1], 1) if not rule.traffic]:
+        yield (
+            f"No row is decided by rule {listed(idle, 'or')}: check the order of the rules, and "
+            "the spelling and case of their values."
+        )
     if result.method == "given" and result.personalise:
         yield "This holds if the policy was made without looking at these rows."
     if health.obstacle:

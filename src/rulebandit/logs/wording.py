@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rulebandit.logs.estimates import Estimate
 
 _LISTED = 6
+_MOST_DIGITS = 12
 
 
 def listed(items: Sequence[str], last: str = "and") -> str:
@@ -31,6 +32,8 @@ class Digits:
         self.decimals = max(1 - math.floor(math.log10(min(widths, default=0.1))), 0)
 
     def __call__(self, number: float, sign: str = "") -> str:
+        if self.decimals > _MOST_DIGITS or abs(number) >= 10**_MOST_DIGITS:
+            return f"{number:{sign}z.4g}"
         return f"{number:{sign}z,.{self.decimals}f}"
 
     def interval(self, estimate: Estimate, sign: str = "") -> str:

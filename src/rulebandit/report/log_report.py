@@ -1,5 +1,6 @@
 """The files that tell what a log showed: the policy, the agent and a page for a manager."""
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -58,6 +59,8 @@ def check_destination(folder: PathLike, dialect: str | None = None) -> None:
     existing = next(p for p in (Path(folder), *Path(folder).parents) if p.exists())
     if not existing.is_dir():
         raise InputError(f"cannot write to {folder}: {existing} is a file; name a folder")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write to {folder}: {existing} is read-only; name another folder")
     Policy([], "").to_sql(dialect)
 
 

@@ -30,6 +30,7 @@ def score_file(
         return Table({**piece.select(kept).columns, new: chosen}, len(piece))
 
     text = [headers[column] for column, kind in policy.columns.items() if kind == "text"]
-    with Source(paths, [*kept, *headers.values()], text=text) as source:
+    copied = set(kept) - set(headers.values())
+    with Source(paths, [*kept, *headers.values()], text=text, verbatim=copied) as source:
         write_table(map(scored, source.batches()), out, exact=False)
         return len(source), new

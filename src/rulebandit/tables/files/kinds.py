@@ -79,6 +79,16 @@ class Survey:
             self._note_measures(column, coding.levels[:_SAMPLE])
         return coding
 
+    def verbatim(self, columns: list[str], separator: str) -> dict[str, Coding]:
+        """Codings that keep spellings such as 007 and 10%. Only plain values are not text."""
+        found = self._plain(columns, points_certain=separator != ";")
+        for column in columns:
+            padded = rf"FROM cells WHERE regexp_matches({column}, '^0\d') LIMIT 1"
+            if column not in found or self.database.rows(padded):
+                self._count(column)
+                found[column] = _as_values(self._levels(column))
+        return found
+
     def _count(self, column: str) -> None:
         """Fill the table `counts` with a column's distinct cells."""
         self.database.run(f"""
@@ -213,6 +223,24 @@ class Survey:
 _AS_CATEGORIES = "so the column is read as categories"
 _GAPS = "('NA', 'NULL', '')"
 _CODE = r"0\d{4,}|\d{16,}"  # postcodes and long ids, which a float would spoil
+# Three digits after the mark may be thousands.
+_PLAIN_NUMBER = re.compile(r"-?(0([.,]\d+)?|[1-9]\d{0,14}([.,](?!\d{3}$)\d+)?)")
+
+
+def _as_values(coding: Coding) -> Coding:
+    """Categories as booleans or numbers, if all of them plainly are."""
+    texts = [text.lower() for text in coding.levels]
+    if coding.recode is None or not texts:
+        return coding
+    kind: Kind
+    if set(texts) <= {"true", "false"}:
+        kind, values = "boolean", [float(text == "true") for text in texts]
+    elif all(map(_PLAIN_NUMBER.fullmatch, texts)):
+        kind, values = "number", [float(text.replace(",", ".")) for text in texts]
+    else:
+        return coding
+    indices = np.nan_to_num(coding.recode, nan=-1).astype(np.intp)
+    return Coding(kind, coding.sql, coding.table, recode=np.array([*values, np.nan])[indices])
 
 
 def _guess(column: str, cells: Iterable[str], points_certain: bool) -> tuple[Coding, str] | None:

@@ -21,6 +21,7 @@ from rulebandit.tables.files.spellings import TOTALS, days
 from rulebandit.tables.table import Kind, Table
 
 Paths = PathLike | Iterable[PathLike]
+Names = set[str | None]
 
 _BATCH_CELLS = 4_000_000
 _FORMATS: dict[str, type[Part]] = {
@@ -56,11 +57,17 @@ class Source:
 
     Only `columns` are read, if given. They match the header whatever its case and spacing, and
     keep the names given here. Those in `text` are categories even if they look like numbers.
+    Those in `verbatim` keep any spelling that is not plain, such as 007 or 10%, as text.
     Every piece of the table has the same kinds and levels.
     """
 
     def __init__(
-        self, paths: Paths, columns: Iterable[str] | None = None, *, text: Iterable[str] = ()
+        self,
+        paths: Paths,
+        columns: Iterable[str] | None = None,
+        *,
+        text: Iterable[str] = (),
+        verbatim: Iterable[str] = (),
     ) -> None:
         self._database = Database()
         self._parts = _parts(paths, self._database)
@@ -70,12 +77,12 @@ class Source:
             headers = [match_column(name, known) for name in self.names]
         except InputError as error:
             raise InputError(f"{self._parts[0].path}: {error}") from None
-        as_text = {find_column(name, self.names) for name in text}
+        as_text, kept = ({find_column(n, self.names) for n in names} for names in (text, verbatim))
         kinds = [self._declared(header) for header in headers]
         self._starts = [0]
         self._load(headers, kinds)
         with _reading(self._parts[0].path):
-            self._codings = self._survey(kinds, [name in as_text for name in self.names])
+            self._codings = self._survey(kinds, as_text, kept)
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -155,16 +162,18 @@ class Source:
         if 0 < count <= len(self._parts) and row + 1 in self._starts:
             raise InputError(f"{self.where(row)}: this looks like a row of totals; delete it")
 
-    def _survey(self, kinds: list[Kind | None], as_text: list[bool]) -> list[Coding]:
+    def _survey(self, kinds: list[Kind | None], text: Names, verbatim: Names) -> list[Coding]:
         labels = {f"c{j}": name for j, name in enumerate(self.names)}
         survey, codings = Survey(self._database, labels, self.where), {}
-        for column, kind, forced in zip(labels, kinds, as_text, strict=True):
+        for (column, name), kind in zip(labels.items(), kinds, strict=True):
+            forced = name in text
             if kind == "text" or (forced and kind is None):
                 codings[column] = survey.text(column, as_written=kind == "text", asked=forced)
             elif kind:
                 codings[column] = Coding(kind, column)
-        untyped = [column for column in labels if column not in codings]
-        codings |= survey.infer(untyped, self._parts[0].separator)
+        separator, untyped = self._parts[0].separator, [c for c in labels if c not in codings]
+        codings |= survey.verbatim([c for c in untyped if labels[c] in verbatim], separator)
+        codings |= survey.infer([c for c in untyped if c not in codings], separator)
         return [codings[column] for column in labels]
 
 

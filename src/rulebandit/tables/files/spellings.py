@@ -84,8 +84,11 @@ def _date(order: str) -> Spelling:
     return Spelling("date", f"coalesce({ISO.usual}, {short})", days(moment))
 
 
-_TRUTH = "CASE lower(t) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
-BOOLEAN = Spelling("boolean", _TRUTH, _TRUTH)
+BOOLEAN = Spelling(
+    "boolean",
+    "CASE WHEN t = 'false' OR t = 'False' THEN 0 WHEN t = 'true' OR t = 'True' THEN 1 END",
+    "CASE lower(t) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END",
+)
 UTC_FORM = r"\d{4}-\d\d-\d\d([ T][\d:.]+(Z|\+00(:00)?)?)?"
 ISO = Spelling("date", days(f"if(regexp_full_match(t, '{UTC_FORM}'), try(t::TIMESTAMP), NULL)"))
 POINT, COMMA = _number(".", ","), _number(",", ".")

@@ -15,6 +15,7 @@ from rulebandit.tables.files.spellings import PROMISING, SPELLINGS, needs_apostr
 from rulebandit.tables.table import Column, Kind, Table
 
 _MARKS = re.compile(r'[,;|\t\r\n"]')  # unquoted, any might be taken for the separator
+_FORMULA = re.compile(r"\s*(?![-+][\d.,\s%$€£]*$)[=+\-@]")  # but for a signed amount
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".parquet": ""}
 
 
@@ -132,7 +133,7 @@ class _Staging:
 
     def _guarded(self, texts: list[str]) -> list[str]:
         if not self.exact:
-            return [f"'{t}" if t.lstrip().startswith(tuple("=+-@")) else t for t in texts]
+            return [f"'{t}" if _FORMULA.match(t) else t for t in texts]
         spelled = set()
         if suspects := [*filter(PROMISING.match, texts)]:
             self.database.connection.register("suspects", {"text": np.array(suspects, object)})

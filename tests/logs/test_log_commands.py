@@ -110,8 +110,8 @@ def test_the_report_is_self_contained_and_users_text_stays_text(shop, tmp_path):
     ],
 )
 def test_actions_keep_their_spelling_and_costs_find_them(command, shop, written, typed, named):
-    log = shop.log(60).with_columns(pl.col("offer").replace(shop.offers, written))
-    log.with_columns(p=pl.len().over("offer") / 60).write_csv("log.csv")
+    log = shop.log(200).with_columns(pl.col("offer").replace(shop.offers, written))
+    log.with_columns(p=pl.len().over("offer") / 200).write_csv("log.csv")
     _, out, _ = command(*LEARN[:-2], "--cost", f"{typed}=-50", "--json")
     assert repr(json.loads(out)["best_fixed_action"]) == repr(named)
 

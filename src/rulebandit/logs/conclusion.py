@@ -75,9 +75,9 @@ class Conclusion:
                 learned_rows=learned_rows,
                 scored_rows=scored,
                 effective_rows=tally.effective_rows(target),
-                events=int(log.events),
+                events=log.events,
                 usual_reward=log.usual_reward,
-                blank_rewards=int(log.blank_rewards),
+                blank_rewards=log.blank_rewards,
                 ruled_out_rows=int(tally.ruled_out[OWN if target == STAND_IN else target].sum()),
                 folds=folds,
                 suspects=suspects,
@@ -125,7 +125,7 @@ class Conclusion:
         return lift._replace(low=min(lift.low, 0.0)) if self.obstacle else lift
 
     def _widened(self, estimate: Estimate, targets: list[int], where: Any) -> Estimate:
-        """Where an action was never tried or not allowed, it might have earned any logged reward."""
+        """Where an action was untried or not allowed, it might have earned any logged reward."""
         shares = self.findings.unsupported, self.findings.ruled_out
         unknown = max(share(t, where) for share in shares for t in targets) * self.span
         return Estimate(estimate.mean, estimate.low - unknown, estimate.high + unknown)

@@ -39,7 +39,7 @@ class Mean:
     @classmethod
     def ratio(cls, sums: Floats, counts: Floats) -> "Mean":
         """The mean of rows that are summed and counted by bucket; zero if there are none."""
-        total = counts.sum() or 1.0
+        total = float(counts.sum()) or 1.0
         value = float(sums.sum() / total)
         return cls(value, (sums - value * counts) / total)
 

@@ -55,7 +55,7 @@ def on_all_cores(job: Callable[[int], T], count: int) -> list[T]:
 
 def _ranks(log: Log) -> tuple[Ints, int]:
     """Each bucket's rank among those that hold sampled rows, and how many those are."""
-    ranks = np.cumsum(np.bincount(log.sample.buckets, minlength=BUCKETS) > 0)
+    ranks = np.cumsum(np.bincount(log.sample.buckets, minlength=BUCKETS) > 0, dtype=np.int64)
     if ranks[-1] < 2:
         unit = "row" if log.roles.group is None else f"value of {log.roles.group!r}"
         raise InputError(f"the log needs more than one {unit}, to check on one what another taught")

@@ -88,7 +88,7 @@ class Log:
             pieces.append(rows.take(sampled))
             counts += np.bincount(rows.actions, minlength=MAX_ACTIONS)
             self.bucket_sizes += np.bincount(rows.buckets, minlength=BUCKETS)
-            self.events += np.count_nonzero(rows.rewards != self.usual_reward)
+            self.events += int(np.count_nonzero(rows.rewards != self.usual_reward))
             lowest, highest = min(lowest, rows.rewards.min()), max(highest, rows.rewards.max())
         if not pieces:
             raise InputError(f"the reward column {self.roles.reward!r} is empty")
@@ -110,7 +110,7 @@ class Log:
             start += len(table)
             rewards = self._numbers(table, self.roles.reward, numbers)
             blank = np.isnan(rewards)
-            self.blank_rewards += np.count_nonzero(blank)
+            self.blank_rewards += int(np.count_nonzero(blank))
             if self.missing_reward == "drop":
                 table, numbers, rewards = table.take(~blank), numbers[~blank], rewards[~blank]
             elif self.missing_reward is not None:

@@ -139,8 +139,10 @@ class Result:
 
 
 def _plain(value: Any) -> Any:
-    if hasattr(value, "__dataclass_fields__") or hasattr(value, "_asdict"):
-        value = value._asdict() if isinstance(value, tuple) else asdict(value)
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    elif hasattr(value, "__dataclass_fields__"):
+        value = asdict(value)
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     return list(map(_plain, value)) if isinstance(value, list) else value

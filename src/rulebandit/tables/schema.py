@@ -108,7 +108,8 @@ class Schema:
             n: int(np.isnan(c.codes).argmin()) for n, c in present.items() if n not in self.slots
         }
         self._admit({n: (c.kind, c.codes) for n, c in present.items()}, first_row, widen)
-        rows = np.full((len(table), len(self.fields)), np.nan)
+        rows = np.empty((len(table), len(self.fields)))
+        rows[:, [slot for name, slot in self.slots.items() if name not in present]] = np.nan
         coded = {
             self.slots[name]: self._recode(self.fields[self.slots[name]], column, widen is not None)
             for name, column in present.items()
@@ -172,7 +173,7 @@ class Schema:
             new = np.flatnonzero((codes == OTHER) & (first_rows < len(cells)))
             for level in new[first_rows[new].argsort()]:
                 codes[level] = known.code(column.levels[level], True)
-        return codes[cells]
+        return codes.take(cells)
 
     def _adopt(self, fields: list[Field]) -> None:
         self.fields = fields

@@ -85,7 +85,7 @@ def update_trends(
     """One extended Kalman step for the action, and for its close rivals if actions compete."""
     blames, variance = trends.blames, 0.0
     p = logistic(blame(scores, action, trends.competing, blames))
-    if abs(y - p) < 1e-3 * scale.dispersion:
+    if y == 1.0 and p > 0.98:  # a success that was all but certain teaches little, at full cost
         return
     for a in range(blames.size):
         if abs(blames[a]) > 0.1:

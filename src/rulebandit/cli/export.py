@@ -30,8 +30,6 @@ def export(
     for name, written in log.context.items():
         if name != written:
             print(f"the context's column {name!r} is named {written!r} there")
-    if log.restricted:
-        print("some decisions had an allowed set; `learn` and `evaluate` do not read that column")
     if log.context:
         context = "*,!id,!time,!allowed" if log.restricted else "*,!id,!time"
         given = shlex.join([str(file), "--context", context])

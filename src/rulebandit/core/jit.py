@@ -20,6 +20,7 @@ _CONFIG: Any = numba.config
 _ROOT = Path(__file__).parents[2]
 # Sums may be reordered, so that loops vectorise. NaN keeps its meaning: it marks a missing value.
 _OPTIONS: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_CALLED: Any = {**_OPTIONS, "forceinline": False}  # or it is inherited from the caller
 _INLINED: Any = {**_OPTIONS, "forceinline": True}
 
 
@@ -30,7 +31,7 @@ def kernel(fn: F) -> F:
 
 def routine(fn: F) -> F:
     """Like `kernel`, for a long function: it is not inlined, so it compiles sooner."""
-    return register_jitable(**_OPTIONS)(fn)
+    return register_jitable(**_CALLED)(fn)
 
 
 def generic(default: F) -> F:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulebandit.core.arrays import Floats
-from rulebandit.core.jit import kernel
+from rulebandit.core.jit import routine
 from rulebandit.core.rng import Rng
 from rulebandit.core.saving import storable
 from rulebandit.learners.rulebandit.blend import CASES, TERMS, TRENDS, Blend, terms_alone
@@ -47,7 +47,7 @@ def with_new_action(aides: Aides) -> Aides:
     return no_aides(pulls.shape[1], aides.rng)._replace(cases=aides.cases._replace(pulls=pulls))
 
 
-@kernel
+@routine
 def score_aides(aides: Aides, x: Floats, raw: Floats) -> None:
     """Fill the rows of `raw` that belong to waking parts."""
     awake, values = aides.blend.awake, aides.features.values
@@ -59,7 +59,7 @@ def score_aides(aides: Aides, x: Floats, raw: Floats) -> None:
         score_cases(aides.cases, awake[CASES:], values, raw[CASES:])
 
 
-@kernel
+@routine
 def doubt_aides(aides: Aides, leader: int, variances: Floats, optimism: Floats) -> float:
     """Where trends are trusted, their doubt replaces the terms', and favours the actions that they
     know less of than the leader. Returns the terms' remaining share, from 0 to 1."""
@@ -74,7 +74,7 @@ def doubt_aides(aides: Aides, leader: int, variances: Floats, optimism: Floats) 
     return float(1.0 - linear)
 
 
-@kernel
+@routine
 def update_aides(
     aides: Aides, scale: RewardScale, signal: float, raw: Floats, action: int, y: float
 ) -> None:

@@ -34,6 +34,7 @@ def outdated_rows(
         change = max(size - int(watch.counts[RISING]), 0)
         upset = _upset(window.held(change), scale)
         proof, suspicious = max(proof + 1, upset + 1.5), proof > 2.5 or upset > 1
+        proof += 0.7 * watch.prolonged()  # each earlier probe came close, too
     if proof <= _PROOF or (change and arrive_sorted(window.before(change), scale)):
         return 0, suspicious
     return change, False

@@ -32,6 +32,10 @@ class Watch(NamedTuple):
     alarm: float = math.inf
     bias: float = 0.0  # how much too hopeful the forecasts have been anyway, in shares
 
+    def prolonged(self) -> float:
+        """About how many probes have lately proved nothing."""
+        return min(math.log2(self.alarm / _ALARM), 3)
+
 
 def new_watch() -> Watch:
     return Watch(np.zeros(3), np.zeros((2, 2)))
@@ -52,7 +56,7 @@ def next_watch(old: Watch, window: Window, scale: RewardScale, suspicious: bool)
         return Watch(old.counts.copy(), old.tally.copy(), eased, bias)
     longer = np.array([0, old.counts[RISING], min(old.counts[RISING] // 2, _LONGEST_PROBE)])
     return Watch(
-        longer * (suspicious and old.alarm < 8 * _ALARM), np.zeros((2, 2)), 2 * old.alarm, bias
+        longer * (suspicious and old.prolonged() < 3), np.zeros((2, 2)), 2 * old.alarm, bias
     )
 
 

@@ -66,6 +66,7 @@ def test_one_freak_reward_does_not_undo_the_rest(visitors, play):
     rewards[1500] = 1e12
     chosen = play(agent, table, rewards)
     assert np.mean((chosen == table.member)[-1000:]) > 0.9
+    assert list(agent.policy().columns) == ["member"]
 
 
 def test_barred_actions_are_never_chosen_and_the_rest_share_the_probability(visitors, play, coins):

@@ -15,7 +15,7 @@ from rulebandit.learners.rulebandit.aides import no_aides, with_new_action
 from rulebandit.learners.rulebandit.explain import Explanation, explanation
 from rulebandit.learners.rulebandit.explore import Temper
 from rulebandit.learners.rulebandit.forgetting import thinned
-from rulebandit.learners.rulebandit.link import RewardScale
+from rulebandit.learners.rulebandit.link import RewardScale, shares
 from rulebandit.learners.rulebandit.model import RuleModel, expect_rows, new_scores
 from rulebandit.learners.rulebandit.search import Search
 from rulebandit.learners.rulebandit.tending import Tending
@@ -118,13 +118,17 @@ class RuleBandit(Learner):
         """What it has learned, as ordered rules. Traffic and rewards are those of recent rows."""
         with self.lock:
             window, terms = self.state.window.held(), self.state.terms
-            rows = window.rows[:: 1 + len(window.rows) // _POLICY_ROWS, : len(self.schema.fields)]
-            rows = np.ascontiguousarray(rows)
-            values = self._expected(rows) - self.state.costs
+            sample, scale = slice(0, None, 1 + len(window.rows) // _POLICY_ROWS), self.state.scale
+            rows = np.ascontiguousarray(window.rows[sample, : len(self.schema.fields)])
+            values = self._expected(rows)
+            # Trust wanders, and the level of the forecasts with it. Print the level that was seen.
+            seen = scale.low + scale.span * shares(scale, window.rewards[sample])
+            excess = values[np.arange(len(rows)), window.actions[sample]] - seen
+            values -= excess.sum() / max(len(rows), 1) + self.state.costs
             seeds = [
                 terms.term(j) for j in np.argsort(-self.search.pool.beliefs, kind="stable") if j
             ]
-            errors = window.rewards - window.forecasts
+            errors = scale.span * (shares(scale, window.rewards) - shares(scale, window.forecasts))
             price = _PRICE * float(np.sqrt(np.sum(errors**2))) / max(len(errors), 1)
             return distil(
                 self.schema, self.actions, rows, values, seeds, price=price, max_rules=max_rules

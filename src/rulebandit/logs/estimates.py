@@ -50,7 +50,7 @@ class Mean:
     def error(self) -> float:
         """The standard error."""
         buckets = np.count_nonzero(self.influence)
-        return math.sqrt(self.influence @ self.influence * buckets / max(buckets - 1, 1))
+        return math.sqrt(self.influence @ self.influence * buckets / np.maximum(buckets - 1, 1))
 
     def estimate(self, doubt: float = 0.0, low_among: int = 1, high_among: int = 1) -> Estimate:
         """A t interval that also holds for skewed rewards, and where a few buckets dominate.

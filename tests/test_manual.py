@@ -3,6 +3,7 @@
 import re
 import runpy
 import sys
+import types
 from pathlib import Path
 
 import pytest
@@ -19,12 +20,14 @@ def named(paths):
 @pytest.mark.parametrize("page", named(p for p in PAGES if BLOCK.search(p.read_text("utf-8"))))
 def test_a_pages_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {"__name__": "__main__"}
+    script = types.ModuleType("__main__")  # as in a script, whose classes can be pickled
+    monkeypatch.setitem(sys.modules, "__main__", script)
+    blank = set(names := vars(script))
     text = page.read_text("utf-8")
     for block in BLOCK.finditer(text):
         padding = "\n" * text.count("\n", 0, block.start(1))  # so that errors give the page's line
         exec(compile(padding + block[1], page, "exec"), names)
-    assert set(names) > {"__name__", "__builtins__"}
+    assert set(names) > blank | {"__builtins__"}
 
 
 @pytest.mark.parametrize("script", named(sorted(ROOT.glob("examples/*.py"))))

@@ -69,6 +69,14 @@ def test_one_freak_reward_does_not_undo_the_rest(visitors, play):
     assert list(agent.policy().columns) == ["member"]
 
 
+def test_one_freak_among_mostly_successes_does_not_set_the_scale(visitors, play, coins):
+    table, agent = visitors(3000), rb.RuleBandit(["a", "b"], seed=0)
+    rewards = coins(either(table.member))
+    rewards[1500] = 1e12
+    play(agent, table, rewards)
+    assert agent.expected(table).max(1).mean() == pytest.approx(0.8, abs=0.05)
+
+
 def test_barred_actions_are_never_chosen_and_the_rest_share_the_probability(visitors, play, coins):
     table, agent = visitors(500), rb.RuleBandit(["a", "b", "c"], seed=0)
     play(agent, table, coins(np.tile([0.3, 0.9, 0.35], (500, 1))))

@@ -21,7 +21,7 @@ from rulebandit.learners.rulebandit.search import Search
 from rulebandit.learners.rulebandit.tending import Tending
 from rulebandit.learners.rulebandit.upkeep import refreshed, studied
 from rulebandit.learners.rulebandit.watch import new_watch
-from rulebandit.learners.rulebandit.window import empty_window, window_of
+from rulebandit.learners.rulebandit.window import Window, empty_window, window_of
 from rulebandit.rules.distil import distil
 from rulebandit.rules.policy import Policy
 from rulebandit.tables.frames import as_table
@@ -30,7 +30,6 @@ from rulebandit.tables.schema import Field
 MAX_ACTIONS = 2000
 _WINDOW_ROWS, _WINDOW_CELLS = 100_000, 4_000_000
 _LEAST_WINDOW = 2000
-_PRICE = 0.12  # what a condition must add, in standard errors of the mean reward
 _POLICY_ROWS = 24_000
 
 
@@ -128,8 +127,7 @@ class RuleBandit(Learner):
             seeds = [
                 terms.term(j) for j in np.argsort(-self.search.pool.beliefs, kind="stable") if j
             ]
-            errors = scale.span * (shares(scale, window.rewards) - shares(scale, window.forecasts))
-            price = _PRICE * float(np.sqrt(np.sum(errors**2))) / max(len(errors), 1)
+            price = _price(window, scale)
             return distil(
                 self.schema, self.actions, rows, values, seeds, price=price, max_rules=max_rules
             )
@@ -200,3 +198,13 @@ class RuleBandit(Learner):
         rewards = np.empty((len(rows), len(self.actions)))
         expect_rows(self.state, rows, rewards)
         return rewards
+
+
+def _price(window: Window, scale: RewardScale) -> float:
+    """What a condition must add: a part of the mean reward's standard error. Noise counts for more
+    in rows that were learned online, which say little of the actions that were not taken."""
+    y = shares(scale, window.rewards)
+    errors = y - shares(scale, window.forecasts)
+    noise = (y - shares(scale, window.fits))[window.fits != window.forecasts]
+    most = max(0.12 * float(np.sum(errors**2)) ** 0.5, 0.35 * float(np.sum(noise**2)) ** 0.5)
+    return float(scale.span * most / max(len(y), 1))

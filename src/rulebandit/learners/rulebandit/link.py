@@ -69,7 +69,13 @@ def _upper_end(ordered: Floats) -> float:
     if ordered[-2 - len(ordered) // 20] == ordered[-1]:
         return float(ordered[-1])
     bulk = float(ordered[-1 - int(math.sqrt(above) / 3)])
-    return bulk + (bulk - median)
+    below = median - float(ordered[0])
+    if above < 9 and bulk - median > 100 * below > 0:  # nothing but freaks lies above the median
+        return median + below
+    far = bulk + (bulk - median)
+    # In a heavy tail one value could carry a term by itself. Where most rewards are nothing, the
+    # tail is the signal, and is left long.
+    return bulk if ordered[-1] > far and above > 0.4 * len(ordered) else far
 
 
 @kernel

@@ -31,9 +31,8 @@ def refreshed(
     if model.window.filled[0] > limit:
         model = model._replace(window=thinned(model, search, limit))
     elif not len(search.bins):
-        lagging_rows(
-            model, 0
-        )  # compile now, with the rest, rather than pause when the window fills
+        # Compile now, with the rest, rather than pause when the window fills.
+        lagging_rows(model, 0)
     window = model.window.held()
     if not model.scale.varied:  # what was expected on a made-up scale means nothing
         window.unfit()
@@ -95,9 +94,8 @@ def planned(model: RuleModel, window: Window, drive: float, most: int) -> RuleMo
     the window has grown by half, or by `most` rows."""
     size, scale = len(window.rows), model.scale
     errors = _squares(scale, window, window.forecasts) + 2 * scale.dispersion
-    patience = 0.08 * errors + (0.1 + len(model.terms.actions) / 400) * _squares(
-        scale, window, window.fits
-    )
+    noise = _squares(scale, window, window.fits)
+    patience = 0.08 * errors + (0.1 + len(model.terms.actions) / 400) * noise
     roomy = model.window.last(size)
     if len(roomy.rows) < size + 4 + size // 8:
         roomy = window.with_room(4 + size // 2)

@@ -55,13 +55,16 @@ class Field:
             raise KeyError(value)
         return self.codes.get(code, OTHER) if kind == "text" else float(code)
 
+    def fits(self, kind: Kind, codes: Any) -> Any:
+        """Whether the column can hold a cell of this kind, or each of an array of them. Booleans
+        and the numbers 0 and 1 stand for each other."""
+        if (self.kind, kind) == ("boolean", "number"):
+            return (codes == 0) | (codes == 1) | (codes != codes)
+        return kind == self.kind or (self.kind, kind) == ("number", "boolean")
+
     def check(self, kind: Kind, codes: Any) -> None:
-        """Refuse cells of another kind. Booleans and the numbers 0 and 1 stand for each other."""
-        if kind == self.kind or (self.kind, kind) == ("number", "boolean"):
-            return
-        if (self.kind, kind) != ("boolean", "number") or np.any(
-            np.abs(codes - 0.5) != 0.5, where=codes == codes
-        ):
+        """Refuse cells that do not fit."""
+        if kind != self.kind and not np.all(self.fits(kind, codes)):
             raise InputError(
                 f"column {self.name!r} changed type from {self.kind} to {kind}; "
                 "keep one type per column"

@@ -38,6 +38,7 @@ SCENARIOS = {  # the world's settings, the log's, and the analysis's
     "5 rows a person": ({}, {"repeats": 5}, {"group": "person"}),
     "noise, 5 rows a person": ({"strength": 0}, {"repeats": 5}, {"group": "person"}),
     "estimated propensities": ({"confounded": True}, {}, {"propensity": None}),
+    "assigned by a hidden column": ({"confounded": True}, {}, {"context": [*COLUMNS, "!member"]}),
 }
 _OPEN_BANDIT = "--action item_id --reward click --propensity propensity_score --context user*"
 EXPERIMENTS = {
@@ -54,7 +55,7 @@ EXPERIMENTS = {
 
 
 def learned(log, **options):
-    return rb.learn_from_log(log, COLUMNS, **{"propensity": "p", **options})
+    return rb.learn_from_log(log, **{"context": COLUMNS, "propensity": "p", **options})
 
 
 def earned(world, means, actions):
@@ -180,6 +181,9 @@ def _checks(world, result):
     fired, fixed = tested.fired(PEOPLE), means.mean(0).max()
     advised, tried = (earned(world, means, p.apply(PEOPLE)) for p in (result.policy, tested))
     gains = tried - means[:, world.actions.index(result.best_fixed_action)]
+    rules, default = result.policy.rules, result.policy.default
+    shorter = [rb.Policy(rules[:j] + rules[j + 1 :], default) for j in range(len(rules))]
+    total = sum(rule.traffic * rule.gain.mean for rule in result.trial.rules if rule.gain)
     return {
         "value": [holds(result.value, advised.mean())],
         "lift": [holds(result.lift, tried.mean() - fixed)],
@@ -188,6 +192,11 @@ def _checks(world, result):
             holds(rule.gain, gains[fired == j].mean())
             for j, rule in enumerate(result.trial.rules)
             if rule.gain and np.any(fired == j)
+        ],
+        "gains add up": [abs(total / result.lift.mean - 1) < 0.01] if rules else [],
+        "junk rules": [
+            earned(world, means, policy.apply(PEOPLE)).mean() >= advised.mean()
+            for policy in shorter
         ],
         "personalise": [result.personalise],
         "false claims": [result.personalise and advised.mean() <= fixed + 1e-9],

@@ -4,17 +4,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from rulebandit.logs.estimates import Mean
-from rulebandit.logs.findings import Findings
-from rulebandit.logs.tally import Tally
+from rulebandit.logs.diagnostics.balance import overrepresented
+from rulebandit.logs.estimation.comparison import Comparison
+from rulebandit.logs.estimation.estimators import Estimators
+from rulebandit.logs.estimation.intervals import Mean
+from rulebandit.logs.estimation.propensity import PropensityModel
+from rulebandit.logs.reading.log import Log
+from rulebandit.logs.reading.opening import opened
+from rulebandit.logs.reading.roles import Roles
 
 
-def tallied(actions, rewards, chances, expected, chosen, pieces=1):
-    tally, each = Tally(expected.shape[1], 2, 1), np.arange(len(actions))
+def summed(actions, rewards, chances, expected, chosen, pieces=1):
+    estimators, each = Estimators(expected.shape[1], 2, 1), np.arange(len(actions))
     for at in np.array_split(each, pieces):
         columns = 0 * at, at, actions[at], rewards[at], 1 / chances[at], expected[at]
-        tally.add(*columns, [chosen[at]] * 2)
-    return tally
+        estimators.add(*columns, [chosen[at]] * 2)
+    return estimators
 
 
 def test_ips_and_snips_match_vw_estimators():
@@ -23,14 +28,14 @@ def test_ips_and_snips_match_vw_estimators():
     rng = np.random.default_rng(0)
     actions, chosen = rng.integers(3, size=(2, 2000))
     rewards, chances = rng.normal(1, 1, 2000), rng.uniform(0.2, 0.6, 2000)
-    tally = tallied(actions, rewards, chances, rng.random((2000, 3)), chosen, pieces=3)
+    estimators = summed(actions, rewards, chances, rng.random((2000, 3)), chosen, pieces=3)
     peers = ips.Estimator(), snips.Estimator(), gaussian.Interval()
     for p, reward, match in zip(chances, rewards, actions == chosen, strict=True):
         for peer in peers:
             peer.add_example(p_log=p, r=reward, p_pred=float(match))
-    assert tally.value(-1, "ips").value == pytest.approx(peers[0].get())
-    assert tally.value(-1, "snips").value == pytest.approx(peers[1].get())
-    assert tally.value(-1, "ips").estimate()[1:] == pytest.approx(peers[2].get(), abs=0.01)
+    assert estimators.value(-1, "ips").value == pytest.approx(peers[0].get())
+    assert estimators.value(-1, "snips").value == pytest.approx(peers[1].get())
+    assert estimators.value(-1, "ips").estimate()[1:] == pytest.approx(peers[2].get(), abs=0.01)
 
 
 def test_doubly_robust_matches_statsmodels():
@@ -47,17 +52,68 @@ def test_doubly_robust_matches_statsmodels():
     effect, untreated, treated = peer.aipw(return_results=False)
     expected = np.c_[peer.results0.predict(x), peer.results1.predict(x)]
     chances = np.where(actions, selection.predict(), 1 - selection.predict())
-    tally = tallied(actions, rewards, chances, expected, np.ones(2000, int))
-    values = [tally.value(target, "dr") for target in (0, 1, -1)]
+    estimators = summed(actions, rewards, chances, expected, np.ones(2000, int))
+    values = [estimators.value(target, "dr") for target in (0, 1, -1)]
     assert [v.value for v in values] == pytest.approx([untreated, treated, treated])
     assert (values[1] - values[0]).value == pytest.approx(effect)
     assert (values[1] - values[0]).error == pytest.approx(peer.aipw().sd[0], rel=0.03)
 
 
+def read(**columns):
+    with opened(columns, Roles(["x"], "action", "reward")) as found:
+        return Log(*found)
+
+
+def test_each_estimator_by_hand():
+    actions, rewards = np.array([0, 1, 1, 0]), np.array([1.0, 0.0, 2.0, 3.0])
+    chances, chosen = np.array([0.5, 0.25, 0.8, 0.5]), np.array([0, 1, 1, 1])
+    estimators = summed(actions, rewards, chances, np.tile([0.5, 1.0], (4, 1)), chosen)
+    assert estimators.value(-1, "ips").value == pytest.approx((2 + 0 + 2.5) / 4)
+    assert estimators.value(-1, "snips").value == pytest.approx(4.5 / (2 + 4 + 1.25))
+    assert estimators.value(-1, "dr").value == pytest.approx((3.5 + 1 - 4 + 1.25) / 4)
+    assert estimators.support(-1).value == pytest.approx(7.25 / 4)
+
+
+def test_the_standard_error_matches_statsmodels_clustered_one():
+    from statsmodels.regression.linear_model import OLS
+
+    rng = np.random.default_rng(0)
+    groups = rng.integers(25, size=400)
+    rewards = rng.normal(size=25)[groups] + rng.normal(size=400)
+    peer = OLS(rewards, np.ones(400)).fit(cov_type="cluster", cov_kwds={"groups": groups})
+    mean = Mean.ratio(np.bincount(groups, rewards), np.bincount(groups).astype(float))
+    assert (mean.value, mean.error) == pytest.approx((peer.params[0], peer.bse[0]))
+
+
+def test_a_skewed_interval_by_hand():
+    values = np.array([0.0, 0, 0, 0, 5])  # residuals -1, -1, -1, -1 and 4; standard error 1
+    t, skew = stats.t.ppf(0.975, 4), 60 / 20**1.5
+    high = 1 + t + 2 * skew * (2 * t**2 + 1) / 6
+    assert Mean.ratio(values, np.ones(5)).estimate() == pytest.approx((1, 1 - t, high))
+
+
+@pytest.mark.parametrize("chances", [[0.7, 0.3], [0.4, 0.2, 0.1, 0.1, 0.1, 0.1]])
+def test_the_propensity_model_recovers_the_loggers_chances(chances):
+    rng, table = np.random.default_rng(0), np.array([chances, chances[::-1]])
+    x = rng.integers(2, size=8000)
+    actions = (table[x].cumsum(1) > rng.random((8000, 1))).argmax(1)
+    log = read(x=x, action=actions, reward=0 * x)
+    model = PropensityModel(log.sample, log.counts / len(log), seed=0)
+    errors = model.propensities(log.sample.contexts, actions) - table[x, actions]
+    assert np.abs(errors).mean() < 0.015
+
+
+def test_an_excess_of_weight_by_hand():
+    actions = np.repeat([0, 1], [600, 400])
+    rows = read(x=actions, action=actions, reward=actions).sample
+    assert overrepresented(rows, np.full(1000, 0.4), 2) == {0: pytest.approx(600 / 0.4 / 1000)}
+    assert overrepresented(rows, np.where(actions, 0.4, 0.6), 2) == {}
+
+
 def test_effective_sample_size_by_hand():
     actions, chances = np.array([0, 0, 1]), np.array([0.5, 0.25, 0.5])
-    tally = tallied(actions, np.ones(3), chances, np.zeros((3, 2)), actions)
-    assert tally.effective_rows(0) == pytest.approx((2 + 4) ** 2 / (4 + 16))
+    estimators = summed(actions, np.ones(3), chances, np.zeros((3, 2)), actions)
+    assert estimators.effective_rows(0) == pytest.approx((2 + 4) ** 2 / (4 + 16))
 
 
 def test_intervals_cover_skewed_money_where_the_plain_one_does_not():
@@ -76,11 +132,11 @@ def test_the_luckiest_of_equal_actions_is_not_taken_at_face_value():
     for _ in range(300):
         actions, chosen = rng.integers(10, size=(2, 3000))
         rewards = 1.0 * (rng.random(3000) < 0.3)
-        tally = tallied(actions, rewards, np.full(3000, 0.1), np.full((3000, 10), 0.3), chosen)
-        findings = Findings(tally, "dr")
-        value, lift = findings.value(findings.best), findings.lift()
+        estimators = summed(actions, rewards, np.full(3000, 0.1), np.full((3000, 10), 0.3), chosen)
+        comparison = Comparison(estimators, "dr")
+        value, lift = comparison.value(comparison.best), comparison.lift()
         covered.append([value.low <= 0.3 <= value.high, lift.low <= 0 <= lift.high])
-        claimed.append([lift.low > 0, findings.over_logged(findings.best).low > 0])
+        claimed.append([lift.low > 0, comparison.over_logged(comparison.best).low > 0])
     assert np.mean(covered, axis=0).min() >= 0.93
     assert np.mean(claimed, axis=0).max() <= 0.05
 

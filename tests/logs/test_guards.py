@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulebandit as rb
-from rulebandit.logs.balance import cuts_of, dependent_columns
-from rulebandit.logs.columns import Roles
-from rulebandit.logs.log import Log
-from rulebandit.logs.opening import opened
+from rulebandit.logs.diagnostics.balance import cuts_of, dependent_columns
+from rulebandit.logs.reading.log import Log
+from rulebandit.logs.reading.opening import opened
+from rulebandit.logs.reading.roles import Roles
 
 
 def mobile_gets(mobile, others):

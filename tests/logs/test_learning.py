@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 import rulebandit as rb
-from rulebandit.logs import log as log_module
+from rulebandit.logs import tuning
+from rulebandit.logs.reading import log as log_module
 
 BANNER = rb.Policy([], "banner")
 
@@ -128,7 +129,7 @@ def test_any_frame_will_do_whatever_its_other_columns_hold(shop, learned, conver
 
 @pytest.mark.parametrize("group", [None, "person"])
 def test_a_log_too_large_to_learn_from_is_streamed_and_held_out(shop, monkeypatch, group):
-    monkeypatch.setattr(log_module, "SAMPLE_ROWS", 5000)
+    monkeypatch.setattr(tuning, "SAMPLE_ROWS", 5000)
     monkeypatch.setattr(log_module, "_BATCH_CELLS", 30_000)
     log = shop.log(20_000).with_columns(person=pl.int_range(20_000) // 4).sort("offer", "bought")
     result = shop.learn(log, group=group)

@@ -44,7 +44,7 @@ def learn(
 ) -> None:
     """Learn rules from a log, and say whether they beat one action for everybody."""
     from rulebandit.logs.analysis import learn_from_log
-    from rulebandit.logs.opening import states_its_roles
+    from rulebandit.logs.reading.opening import states_its_roles
     from rulebandit.report.log_report import check_destination, write_report
 
     if not context and not states_its_roles(log):
@@ -79,7 +79,7 @@ def learn(
 def _suggest_context(
     log: list[str], action: str, reward: str, propensity: str | None, group: str | None
 ) -> None:
-    from rulebandit.logs.columns import Roles
+    from rulebandit.logs.reading.roles import Roles
     from rulebandit.rules.conditions import shown
     from rulebandit.tables.files import column_names
 

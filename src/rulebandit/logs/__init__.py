@@ -1,1 +1,11 @@
-"""Read, check and estimate from logs of past decisions."""
+"""Learn and evaluate policies from logs of past decisions.
+
+`analysis` runs four steps, each of which imports only from those before it:
+
+    reading       files or frames in, checked rows out; `vowpal` parses Vowpal Wabbit's formats
+    estimation    cross-fitted off-policy estimates, with intervals
+    diagnostics   tests of the log's design, and of whether it can support a claim
+    verdict       what to use and what it is worth, in figures and in words
+
+`tuning` holds the constants that were chosen by judgement or by simulation.
+"""

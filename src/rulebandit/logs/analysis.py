@@ -10,15 +10,17 @@ import numpy as np
 
 from rulebandit.core.errors import InputError, real, unknown, whole
 from rulebandit.learners.base import Learner
-from rulebandit.logs.columns import Roles, as_names
-from rulebandit.logs.conclusion import Conclusion
-from rulebandit.logs.folds import crossed, held_out, on_all_cores
-from rulebandit.logs.guards import check_design
-from rulebandit.logs.log import MAX_REWARD, Log, MissingReward
-from rulebandit.logs.opening import opened, states_its_roles
-from rulebandit.logs.result import Method, Propensities, Result, Setup
-from rulebandit.logs.scoring import Choices, Chooser, Scorer
-from rulebandit.logs.tally import ESTIMATORS, Estimator
+from rulebandit.logs.diagnostics.design import check_design
+from rulebandit.logs.estimation.cross_fitting import Choices, Chooser, CrossFitter
+from rulebandit.logs.estimation.estimators import ESTIMATORS, Estimator
+from rulebandit.logs.estimation.folds import crossed, held_out, on_all_cores
+from rulebandit.logs.estimation.setup import Propensities, Setup
+from rulebandit.logs.reading.log import MAX_REWARD, Log, MissingReward
+from rulebandit.logs.reading.opening import opened, states_its_roles
+from rulebandit.logs.reading.roles import Roles, as_names
+from rulebandit.logs.result import Result
+from rulebandit.logs.verdict.conclusion import Conclusion
+from rulebandit.logs.verdict.findings import Method
 from rulebandit.rules.policy import Policy
 from rulebandit.rules.rule import Rule
 from rulebandit.tables.files import match_column
@@ -60,25 +62,25 @@ def learn_from_log(
         raise InputError("context is required: name the columns that were known before the action")
     with opened(log, typed) as (origin, roles):
         checked = Log(origin, roles, missing_reward, seed)
-    scorer = _scorer(checked, randomized, estimator, minimise, costs)
-    suspects, sample = check_design(scorer), checked.sample
-    fit = partial(scorer.fit, distil=lambda agent: agent.policy(max_rules))
+    fitter = _fitter(checked, randomized, estimator, minimise, costs)
+    suspects, sample = check_design(fitter), checked.sample
+    fit = partial(fitter.fit, distil=lambda agent: agent.policy(max_rules))
     method: Method
     if checked.share < 1:
         method, folds = "held out", held_out(checked)
         final = fit(sample := folds.others(sample, 0))
-        judges = [replace(final, policy=None)]
+        models = [replace(final, policy=None)]
     else:
         method, folds = "cross-fitted", crossed(checked)
-        *judges, final = on_all_cores(
-            lambda k: fit(folds.others(sample, k), judges=k < folds.size), folds.size + 1
+        *models, final = on_all_cores(
+            lambda k: fit(folds.others(sample, k), scores=k < folds.size), folds.size + 1
         )  # no row is in the last fold, so its others are all rows
     policy = final.policy
     assert policy is not None
-    tally = scorer.tally(scorer.chooser(policy), len(policy.branches), folds, judges)
-    conclusion = Conclusion(scorer, tally, policy.branches, method)
-    result = conclusion.result(policy, folds.size, len(sample), suspects)
-    return replace(result, agent=final.agent)
+    estimators = fitter.score(fitter.chooser(policy), len(policy.branches), folds, models)
+    conclusion = Conclusion(fitter, estimators, policy.branches, method)
+    findings = conclusion.findings(policy, folds.size, len(sample), suspects)
+    return Result(**vars(findings), agent=final.agent)
 
 
 def evaluate(
@@ -120,25 +122,26 @@ def evaluate(
     text = [name for name, kind in kinds.items() if kind == "text"]
     with opened(log, typed, text) as (origin, roles):
         checked = Log(origin, roles, missing_reward, seed)
-    scorer = _scorer(checked, randomized, estimator, minimise, costs)
-    choose = _chooser(policy, scorer, {n: match_column(n, roles.context) for n in kinds})
+    fitter = _fitter(checked, randomized, estimator, minimise, costs)
+    choose = _chooser(policy, fitter, {n: match_column(n, roles.context) for n in kinds})
     choose(checked.sample.contexts.take(slice(100)))  # a policy that cannot run fails early
-    suspects, folds = check_design(scorer), crossed(checked)
-    judges = on_all_cores(
-        lambda k: scorer.fit(folds.others(checked.sample, k), distil=lambda agent: None), folds.size
+    suspects, folds = check_design(fitter), crossed(checked)
+    models = on_all_cores(
+        lambda k: fitter.fit(folds.others(checked.sample, k), distil=lambda agent: None), folds.size
     )
     branches = policy.branches if isinstance(policy, Policy) else [Rule((), None)]
-    tally = scorer.tally(choose, len(branches), folds, judges)
-    return Conclusion(scorer, tally, branches, "given").result(policy, folds.size, 0, suspects)
+    estimators = fitter.score(choose, len(branches), folds, models)
+    conclusion = Conclusion(fitter, estimators, branches, "given")
+    return Result(**vars(conclusion.findings(policy, folds.size, 0, suspects)))
 
 
-def _scorer(
+def _fitter(
     log: Log,
     randomized: bool,
     estimator: Estimator,
     minimise: bool,
     costs: Mapping[Any, float] | None,
-) -> Scorer:
+) -> CrossFitter:
     if estimator not in ESTIMATORS:
         raise unknown("estimator", estimator, ESTIMATORS)
     if randomized and log.roles.propensity:
@@ -154,7 +157,7 @@ def _scorer(
     if len(charges) < len(costs or {}):
         raise InputError("two costs name the same action; give one")
     setup = Setup(log.roles, stated, estimator, bool(minimise), charges, log.missing_reward)
-    return Scorer(log, setup)
+    return CrossFitter(log, setup)
 
 
 def _columns_read(policy: Any) -> Mapping[str, str]:
@@ -167,9 +170,9 @@ def _columns_read(policy: Any) -> Mapping[str, str]:
     return {}
 
 
-def _chooser(policy: Any, scorer: Scorer, spellings: dict[str, str]) -> Chooser:
+def _chooser(policy: Any, fitter: CrossFitter, spellings: dict[str, str]) -> Chooser:
     """`spellings` gives the log's name for each column that the policy reads."""
-    by_rules = scorer.chooser(policy) if isinstance(policy, Policy) else None
+    by_rules = fitter.chooser(policy) if isinstance(policy, Policy) else None
 
     def choose(contexts: Table) -> Choices:
         own = Table({name: contexts[spelled] for name, spelled in spellings.items()}, len(contexts))
@@ -177,7 +180,7 @@ def _chooser(policy: Any, scorer: Scorer, spellings: dict[str, str]) -> Chooser:
             return by_rules(own)
         names = list(map(policy, contexts.records()) if callable(policy) else policy.best_many(own))
         try:
-            indices = {name: scorer.log.action_index(name) for name in set(names)}
+            indices = {name: fitter.log.action_index(name) for name in set(names)}
         except TypeError:
             raise InputError(f"a policy returns one action, not {names[0]!r}") from None
         return Choices(np.zeros(len(names), np.int64), np.array([indices[n] for n in names]))

@@ -1,120 +1,18 @@
-"""What a log says about a policy."""
+"""What `learn_from_log` and `evaluate` return."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from rulebandit.learners.base import Learner
-from rulebandit.logs.columns import Roles
-from rulebandit.logs.estimates import Estimate
-from rulebandit.logs.log import MissingReward
-from rulebandit.logs.tally import Estimator
-from rulebandit.logs.verdict import sentences, summary
+from rulebandit.logs.verdict.findings import Findings
+from rulebandit.logs.verdict.sentences import sentences, summary
 from rulebandit.rules.policy import Policy
-
-Propensities = Literal["logged", "randomized", "estimated"]
-Method = Literal["cross-fitted", "held out", "given"]
-
-
-class Obstacle(NamedTuple):
-    """Why no lift can be claimed, whatever the estimates say."""
-
-    kind: Literal["too little data", "poor overlap", "deterministic logger"]
-    reason: str
-
-
-class Suspects(NamedTuple):
-    """Context columns that deserve a second look."""
-
-    action_depends_on: list[str]
-    reveal_reward: list[str]
-
-
-@dataclass(frozen=True)
-class Setup:
-    """The question that was put to the log."""
-
-    roles: Roles
-    propensities: Propensities
-    estimator: Estimator
-    minimise: bool
-    costs: dict[Any, float]
-    missing_reward: MissingReward
-
-
-@dataclass(frozen=True)
-class RuleEstimate:
-    """`gain` is over the best fixed action, per row that the rule decides; None for that action."""
-
-    when: str
-    action: Any
-    traffic: float
-    reward: Estimate
-    gain: Estimate | None
-
-
-@dataclass(frozen=True)
-class ActionEstimate:
-    """`value` is that of giving the action to everybody. `support` is the share of rows on which
-    the logger could have taken it."""
-
-    action: Any
-    rows: int
-    effective_rows: float
-    support: float
-    value: Estimate
-
-
-@dataclass(frozen=True)
-class Health:
-    """`effective_rows` is the effective sample size behind the result's value, and `events` counts
-    the rewards that differ from the commonest one. On `ruled_out_rows` of the scored rows, the
-    result's policy gives an action that the log's `allowed` column leaves out."""
-
-    rows: int
-    learned_rows: int
-    scored_rows: int
-    effective_rows: float
-    events: int
-    usual_reward: float
-    blank_rewards: int
-    ruled_out_rows: int
-    folds: int
-    suspects: Suspects
-    obstacle: Obstacle | None
-
-
-@dataclass(frozen=True)
-class Trial:
-    """The rules or function that were put to the test. Its last rule is the default."""
-
-    policy: Any
-    value: Estimate
-    rules: list[RuleEstimate]
 
 
 @dataclass(frozen=True, repr=False)
-class Result:
-    """Values are rewards per row, after costs. A lift is an improvement, also when minimising.
+class Result(Findings):
+    """The findings, in words as well, and the agent that has studied the log."""
 
-    `policy` is what to use: the rules if `personalise`, or else `best_fixed_action` for everybody.
-    `value` and `lift_over_logged` are about `policy`. `lift` is about the rules in `trial`, against
-    the best fixed action. From `evaluate`, `policy` is always the one that was given.
-    """
-
-    policy: Any
-    personalise: bool
-    best_fixed_action: Any
-    value: Estimate
-    lift: Estimate
-    lift_over_logged: Estimate
-    logged_value: Estimate
-    estimators: dict[Estimator, Estimate]  # the value, by each
-    actions: list[ActionEstimate]
-    rivals: list[Any]  # the fixed actions that the best one does not clearly beat
-    trial: Trial
-    health: Health
-    method: Method
-    setup: Setup
     agent: Learner | None = field(default=None, compare=False)
 
     @property

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from rulebandit.logs.estimates import Estimate
+from rulebandit.logs.estimation.intervals import Estimate
 
 _LISTED = 6
 _MOST_DIGITS = 12

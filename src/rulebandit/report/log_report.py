@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from rulebandit.core.errors import InputError
 from rulebandit.core.saving import PathLike, replacing
-from rulebandit.logs import verdict
-from rulebandit.logs.estimates import Estimate
+from rulebandit.logs.estimation.estimators import ESTIMATORS
+from rulebandit.logs.estimation.intervals import Estimate
 from rulebandit.logs.result import Result
-from rulebandit.logs.tally import ESTIMATORS
+from rulebandit.logs.verdict import sentences
 from rulebandit.report.html import render
 from rulebandit.rules.policy import Policy
 
@@ -70,11 +70,11 @@ def page(result: Result, sql: str | None, source: str) -> str:
         result=result,
         source=source,
         sql=sql,
-        digits=verdict.digits_for(result),
-        best=verdict.named(result, result.best_fixed_action),
-        units=verdict.units(result),
-        has_rules=verdict.has_rules(result),
-        rule_figures=verdict.rule_figures(result),
+        digits=sentences.digits_for(result),
+        best=sentences.named(result, result.best_fixed_action),
+        units=sentences.units(result),
+        has_rules=sentences.has_rules(result),
+        rule_figures=sentences.rule_figures(result),
         bars=_bars(result),
         estimators=ESTIMATORS,
     )
@@ -85,9 +85,13 @@ def _bars(result: Result) -> list[Bar]:
     fixed.sort(key=lambda a: a.action != result.best_fixed_action)
     in_use = result.policy is result.trial.policy
     name = "The policy" if result.method == "given" else "The rules"
-    lines = [(name, result.trial.value, in_use)] if verdict.has_rules(result) else []
+    lines = [(name, result.trial.value, in_use)] if sentences.has_rules(result) else []
     lines += [
-        (f"{verdict.named(result, a.action)} for everybody", a.value, not in_use and a is fixed[0])
+        (
+            f"{sentences.named(result, a.action)} for everybody",
+            a.value,
+            not in_use and a is fixed[0],
+        )
         for a in fixed[:_CHARTED_ACTIONS]
     ]
     lines.append(("The logged policy", result.logged_value, False))

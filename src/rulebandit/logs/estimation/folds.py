@@ -10,13 +10,14 @@ import numpy as np
 
 from rulebandit.core.arrays import Ints
 from rulebandit.core.errors import InputError
-from rulebandit.logs.log import BUCKETS, Log
-from rulebandit.logs.rows import Rows
+from rulebandit.logs import tuning
+from rulebandit.logs.reading.log import Log
+from rulebandit.logs.reading.rows import Rows
+from rulebandit.logs.tuning import BUCKETS
 
 T = TypeVar("T")
 
 UNSCORED = -1
-_MOST, _STUDIED_CELLS = 5, 40_000_000  # large logs get fewer folds, which then lose little
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,8 @@ class Folds:
 def crossed(log: Log) -> Folds:
     """Every row is scored, and every row is learned from."""
     ranks, buckets = _ranks(log)
-    cells = len(log.sample) * max(len(log.roles.context), 40)
-    size = min(max(_STUDIED_CELLS // cells, 2), _MOST, buckets)
+    cells = len(log.sample) * max(len(log.roles.context), tuning.MIN_ROW_CELLS)
+    size = min(max(tuning.FOLD_CELLS // cells, 2), tuning.MAX_FOLDS, buckets)
     return Folds(ranks % size, size)
 
 

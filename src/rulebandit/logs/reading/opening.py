@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rulebandit.core.errors import InputError
-from rulebandit.logs import allowed
-from rulebandit.logs.columns import Roles
-from rulebandit.logs.log import Origin
+from rulebandit.logs.reading import allowed
+from rulebandit.logs.reading.log import Origin
+from rulebandit.logs.reading.roles import Roles
 from rulebandit.logs.vowpal import is_vowpal, read_vowpal
 from rulebandit.tables.files import Source, column_names, files_matching
 from rulebandit.tables.files.names import find_column

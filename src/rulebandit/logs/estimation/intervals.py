@@ -1,4 +1,18 @@
-"""Means with 95% intervals, from sums over independent buckets of rows."""
+"""Means with 95% intervals, from sums over independent buckets of rows.
+
+A mean is a ratio of sums over B buckets, θ = Σ s / Σ c. By the delta method, a bucket's influence
+is u = (s - θ c) / Σ c, and the cluster-robust standard error is se = √(Σ u² B / (B - 1)). With
+v = u / √(Σ u²), each end of the interval lies this far from θ:
+
+    (t + k g (2 t² + 1) / 6) se
+
+t is Student's quantile, with 2 / (Σ v⁴ - 1 / B) degrees of freedom, at most B - 1 (after
+Satterthwaite 1946). g = Σ v³ is the mean's skewness, and its term is the Cornish-Fisher correction
+for a studentised mean (Johnson 1978).
+
+Our own heuristics: the correction only ever lengthens the long side, k is `SKEW_FACTOR` and not 1,
+and t stands in it for the normal quantile.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,8 +22,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from rulebandit.core.arrays import Floats
+from rulebandit.logs import tuning
 
 _TAIL = 0.025
+_NORMAL_REACH = 2  # a 95% interval's half-width in standard errors, rounded up
 
 
 class Estimate(NamedTuple):
@@ -52,26 +68,29 @@ class Mean:
         buckets = np.count_nonzero(self.influence)
         return math.sqrt(self.influence @ self.influence * buckets / np.maximum(buckets - 1, 1))
 
-    def estimate(self, doubt: float = 0.0, low_among: int = 1, high_among: int = 1) -> Estimate:
+    def estimate(
+        self, extra_error: float = 0.0, low_among: int = 1, high_among: int = 1
+    ) -> Estimate:
         """A t interval that also holds for skewed rewards, and where a few buckets dominate.
 
-        `doubt` is a further, independent standard error. A mean that was picked as the highest
-        among several gets a lower `low` by Bonferroni's rule, and the reverse for `high`.
+        `extra_error` is a further, independent standard error. A mean that was picked as the
+        highest among several gets a lower `low` by Bonferroni's rule, and the reverse for `high`.
         """
         if not self.error:
-            return Estimate(self.value, self.value - 2 * doubt, self.value + 2 * doubt)
+            return Estimate(
+                self.value,
+                self.value - _NORMAL_REACH * extra_error,
+                self.value + _NORMAL_REACH * extra_error,
+            )
         parts = self.influence[self.influence != 0]
         parts = parts / math.sqrt(parts @ parts)
         skew = np.sum(parts**3)
-        # Satterthwaite's degrees of freedom, from how unevenly the buckets add to the variance.
         freedom = 2 / max(np.sum(parts**4) - 1 / len(parts), 2 / max(len(parts) - 1, 1))
 
         def reach(side: int, among: int) -> float:
-            # The Cornish-Fisher term for a studentised mean, on the long side only. It is doubled,
-            # since a sample that misses the rare large rewards also understates the skew.
             t = stdtrit(freedom, 1 - _TAIL / among)
-            stretch = max(side * skew, 0) * (2 * t**2 + 1) / 3
-            return float(math.hypot((t + stretch) * self.error, 2 * doubt))
+            stretch = tuning.SKEW_FACTOR * max(side * skew, 0) * (2 * t**2 + 1) / 6
+            return float(math.hypot((t + stretch) * self.error, _NORMAL_REACH * extra_error))
 
         return Estimate(
             self.value, self.value - reach(-1, low_among), self.value + reach(1, high_among)

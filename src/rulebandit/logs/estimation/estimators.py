@@ -1,7 +1,17 @@
-"""Off-policy estimators, as running sums over a log of any length.
+"""Off-policy estimators of a policy's value, as running sums over a log of any length.
 
-Dudík, Langford and Li (2011), "Doubly robust policy evaluation and learning"; Swaminathan and
-Joachims (2015), "The self-normalized estimator for counterfactual learning".
+Row i has context x, action a, reward r and propensity p. For a policy π, its importance weight is
+w = [a = π(x)] / p. With n rows and a reward model m:
+
+    ips     Σ w r / n                             Horvitz and Thompson (1952)
+    snips   Σ w r / Σ w                           Swaminathan and Joachims (2015)
+    dr      Σ (m(x, π(x)) + w (r - m(x, a))) / n  Dudík, Langford and Li (2011)
+
+`ips` is unbiased if p is right. `snips` trades a slight bias for less variance. `dr` is consistent
+if either p or m is right. The effective sample size is (Σ w)² / Σ w² (Kish 1965).
+
+No weight is clipped. Our own heuristic is to read Σ w / n as support: its expectation is the
+fraction of rows on which π's action had any chance.
 """
 
 from collections.abc import Sequence
@@ -10,8 +20,8 @@ from typing import Any, Literal
 import numpy as np
 
 from rulebandit.core.arrays import Flags, Floats, Ints
-from rulebandit.logs.estimates import Mean
-from rulebandit.logs.log import BUCKETS
+from rulebandit.logs.estimation.intervals import Mean
+from rulebandit.logs.tuning import BUCKETS
 
 Estimator = Literal["dr", "ips", "snips"]
 ESTIMATORS: dict[Estimator, str] = {
@@ -20,22 +30,22 @@ ESTIMATORS: dict[Estimator, str] = {
     "snips": "self-normalised inverse propensity",
 }
 EVERYWHERE = slice(None)
-_CELLS = 1 << 21
+_CELLS, _MIN_BUCKETS = 1 << 21, 64  # with many targets and segments, buckets merge to save memory
 
 
-class Tally:
+class Estimators:
     """Sums by target, by segment of the rows and by bucket.
 
     A target is a way to choose actions. The first ones each give a fixed action; after them come
-    the `policies`. A row's weight is one over its propensity if it got the target's action, else 0.
+    the `policies`. A segment is the rows that one rule decides.
     """
 
     def __init__(self, actions: int, policies: int, segments: int) -> None:
         self.actions = actions
         targets = actions + policies
-        shape = segments, int(np.clip(_CELLS // (targets * segments), 64, BUCKETS))
+        shape = segments, int(np.clip(_CELLS // (targets * segments), _MIN_BUCKETS, BUCKETS))
         self.rows, self.rewards = np.zeros((2, *shape))
-        self.robust, self.weighted, self.weights, self.squares = np.zeros((4, targets, *shape))
+        self.dr, self.ips, self.weights, self.squares = np.zeros((4, targets, *shape))
         self.ruled_out = np.zeros((targets, segments))  # rows that did not allow a target's action
 
     def add(
@@ -51,18 +61,18 @@ class Tally:
         """Take in rows, with a model's `expected` reward for each action, and each policy's."""
         cells = segments * self.rows.shape[1] + buckets % self.rows.shape[1]
         each = np.arange(len(cells))
-        surprises = weights * (rewards - expected[each, actions])
-        amounts = surprises, weights * rewards, weights, weights**2
-        sums = self.robust, self.weighted, self.weights, self.squares
+        corrections = weights * (rewards - expected[each, actions])
+        amounts = corrections, weights * rewards, weights, weights**2
+        sums = self.dr, self.ips, self.weights, self.squares
         _add(self.rows, cells, None)
         _add(self.rewards, cells, rewards)
         by_action = actions * self.rows.size + cells
         for total, amount in zip(sums, amounts, strict=True):
             _add(total[: self.actions], by_action, amount)
         for action in range(self.actions):
-            _add(self.robust[action], cells, expected[:, action])
+            _add(self.dr[action], cells, expected[:, action])
         for target, chosen in enumerate(choices, self.actions):
-            _add(self.robust[target], cells, expected[each, chosen])
+            _add(self.dr[target], cells, expected[each, chosen])
             matched = np.flatnonzero(chosen == actions)
             for total, amount in zip(sums, amounts, strict=True):
                 _add(total[target], cells[matched], amount[matched])
@@ -75,7 +85,7 @@ class Tally:
 
     def value(self, target: int, estimator: Estimator, where: Any = EVERYWHERE) -> Mean:
         """The mean reward that a target would earn on some segments."""
-        sums = (self.robust if estimator == "dr" else self.weighted)[target]
+        sums = (self.dr if estimator == "dr" else self.ips)[target]
         return _ratio(sums, self.weights[target] if estimator == "snips" else self.rows, where)
 
     def logged(self) -> Mean:

@@ -1,4 +1,8 @@
-"""A log of decisions: checked once, sampled, and then read again in pieces of bounded size."""
+"""A log of decisions: checked once, sampled, and then read again in pieces of bounded size.
+
+Rows are hashed into buckets, and a group's rows share one. Folds are made of whole buckets, and
+intervals come from the buckets' sums, so memory grows with neither rows nor groups.
+"""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -10,20 +14,18 @@ import numpy as np
 from rulebandit.core.actions import Named
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError, real, unknown, whole
-from rulebandit.logs import allowed
-from rulebandit.logs.columns import Roles
-from rulebandit.logs.rows import Rows, Spool, joined
+from rulebandit.logs import tuning
+from rulebandit.logs.reading import allowed
+from rulebandit.logs.reading.roles import Roles
+from rulebandit.logs.reading.rows import Rows, Spool, joined
+from rulebandit.logs.tuning import BUCKETS
 from rulebandit.rules.conditions import shown
 from rulebandit.tables.files import as_numbers
 from rulebandit.tables.table import Column, Table, decode
 
-# Rows are hashed into buckets, and a group's rows share one. Folds are made of whole buckets, and
-# intervals come from the buckets' sums, so memory grows with neither rows nor groups.
-BUCKETS = 4096
 MAX_ACTIONS = 500
 MAX_REWARD = 1e50  # weighted sums of its fourth power must stay finite
 MIN_PROPENSITY = 1e-20
-SAMPLE_ROWS, SAMPLE_CELLS = 400_000, 25_000_000
 _BATCH_CELLS = 3_000_000
 
 MissingReward = float | Literal["drop"] | None
@@ -49,7 +51,7 @@ class Log:
             real('missing_reward, unless it is "drop",', missing_reward)
         self.origin, self.roles, self.missing_reward = origin, roles, missing_reward
         self.seed = whole("seed", seed)
-        most = min(SAMPLE_ROWS, SAMPLE_CELLS // max(len(roles.context), 1))
+        most = min(tuning.SAMPLE_ROWS, tuning.SAMPLE_CELLS // max(len(roles.context), 1))
         self.share = 1.0 if len(origin) <= most else min(most / len(origin), 0.5)
         self._indices: dict[float, int] = {}  # of each action's code, in order of appearance
         self._names: list[Any] = []

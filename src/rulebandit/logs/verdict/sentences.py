@@ -1,55 +1,52 @@
-"""A result in words, the same for the terminal and the report."""
-
-from __future__ import annotations
+"""The findings in words, the same for the terminal and the report."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from rulebandit.logs.estimates import Estimate
-from rulebandit.logs.tally import ESTIMATORS
+from rulebandit.logs import tuning
+from rulebandit.logs.estimation.estimators import ESTIMATORS
+from rulebandit.logs.estimation.intervals import Estimate
+from rulebandit.logs.verdict.findings import Findings
 from rulebandit.logs.wording import Digits, listed
 from rulebandit.rules import printing
 from rulebandit.rules.conditions import shown
 from rulebandit.rules.policy import Policy
 
-if TYPE_CHECKING:
-    from rulebandit.logs.result import Result
+
+def sentences(findings: Findings) -> list[str]:
+    return [_headline(findings), *_reasons(findings), *_cautions(findings)]
 
 
-def sentences(result: Result) -> list[str]:
-    return [_headline(result), *_reasons(result), *_cautions(result)]
-
-
-def summary(result: Result) -> str:
+def summary(findings: Findings) -> str:
     """The verdict, the rules and the values, for a terminal."""
-    parts, tested = ["\n".join(sentences(result))], result.trial.policy
+    parts, tested = ["\n".join(sentences(findings))], findings.trial.policy
     if isinstance(tested, Policy) and tested.rules:
-        rules = printing.text(tested.branches, rule_figures(result))
-        in_use = result.policy is tested
+        rules = printing.text(tested.branches, rule_figures(findings))
+        in_use = findings.policy is tested
         parts.append(rules if in_use else f"Rules that were tried and are not advised:\n{rules}")
-    digits, health = digits_for(result), result.health
+    digits, health = digits_for(findings), findings.health
     rows = [
-        ("value of the policy", result.value, ""),
-        ("value of the best fixed action", fixed_value(result), ""),
-        ("value of the logged policy", result.logged_value, ""),
-        ("lift of rules over the fixed action", result.lift, "+"),
-        ("lift over the logged policy", result.lift_over_logged, "+"),
+        ("value of the policy", findings.value, ""),
+        ("value of the best fixed action", fixed_value(findings), ""),
+        ("value of the logged policy", findings.logged_value, ""),
+        ("lift of rules over the fixed action", findings.lift, "+"),
+        ("lift over the logged policy", findings.lift_over_logged, "+"),
     ]
-    if not has_rules(result):
+    if not has_rules(findings):
         del rows[3]
     width = max(len(digits(estimate.mean, sign)) for _, estimate, sign in rows)
     lines = [f"{n:37}{digits(e.mean, s):>{width}}   ({digits.interval(e, s)})" for n, e, s in rows]
-    parts.append("\n".join([f"In {units(result)}, with 95% intervals:", *lines]))
+    parts.append("\n".join([f"In {units(findings)}, with 95% intervals:", *lines]))
     parts.append(
         f"{health.rows:,} rows, effective sample size {health.effective_rows:,.0f}; "
-        f"{ESTIMATORS[result.setup.estimator]}; propensities {result.setup.propensities}."
+        f"{ESTIMATORS[findings.setup.estimator]}; propensities {findings.setup.propensities}."
     )
     return "\n\n".join(parts)
 
 
-def rule_figures(result: Result) -> dict[str, list[str]]:
+def rule_figures(findings: Findings) -> dict[str, list[str]]:
     """The columns beside the tested rules."""
-    digits, rules = digits_for(result), result.trial.rules
+    digits, rules = digits_for(findings), findings.trial.rules
     return {
         "traffic": [printing.percent(rule.traffic) for rule in rules],
         "reward": [digits(rule.reward.mean) if rule.traffic else "-" for rule in rules],
@@ -58,50 +55,50 @@ def rule_figures(result: Result) -> dict[str, list[str]]:
     }
 
 
-def units(result: Result) -> str:
-    setup = result.setup
+def units(findings: Findings) -> str:
+    setup = findings.setup
     costs = "" if not setup.costs else ", costs included" if setup.minimise else ", after costs"
     return f"{shown(setup.roles.reward)} per row{costs}{' (lower is better)' * setup.minimise}"
 
 
-def fixed_value(result: Result) -> Estimate:
-    return next(a.value for a in result.actions if a.action == result.best_fixed_action)
+def fixed_value(findings: Findings) -> Estimate:
+    return next(a.value for a in findings.actions if a.action == findings.best_fixed_action)
 
 
-def digits_for(result: Result) -> Digits:
-    return Digits(result.value, result.logged_value, *[result.lift] * result.personalise)
+def digits_for(findings: Findings) -> Digits:
+    return Digits(findings.value, findings.logged_value, *[findings.lift] * findings.personalise)
 
 
-def named(result: Result, action: Any) -> str:
+def named(findings: Findings, action: Any) -> str:
     """An action in a sentence, where a bare number would read as a figure."""
-    column = shown(result.setup.roles.action)
+    column = shown(findings.setup.roles.action)
     return (
         shown(action) if isinstance(action, str) and action[1:] else f"{column} = {shown(action)}"
     )
 
 
-def has_rules(result: Result) -> bool:
+def has_rules(findings: Findings) -> bool:
     """Whether anything was tested against the best fixed action."""
-    return result.method == "given" or bool(result.trial.policy.rules)
+    return findings.method == "given" or bool(findings.trial.policy.rules)
 
 
-def _headline(result: Result) -> str:
+def _headline(findings: Findings) -> str:
     best, lift, obstacle = (
-        named(result, result.best_fixed_action),
-        result.lift,
-        result.health.obstacle,
+        named(findings, findings.best_fixed_action),
+        findings.lift,
+        findings.health.obstacle,
     )
-    given, digits = result.method == "given", digits_for(result)
+    given, digits = findings.method == "given", digits_for(findings)
     assumed = ""
-    if result.setup.propensities == "estimated":
+    if findings.setup.propensities == "estimated":
         assumed = ", assuming that nothing outside the context swayed both action and reward"
     if obstacle:
         claim = f"{obstacle.kind.capitalize()}, so no lift is claimed"
         if given:
             return f"{claim} for this policy over one action for everybody ({best})."
         return f"{claim}: do not personalise. If you need one action for everybody, use {best}."
-    if result.personalise:
-        count = len(result.trial.rules) - 1
+    if findings.personalise:
+        count = len(findings.trial.rules) - 1
         subject = "1 rule beats" if count == 1 else f"{count} rules beat"
         return (
             f"{'The policy beats' if given else f'Personalise: {subject}'} the best fixed action, "
@@ -116,36 +113,36 @@ def _headline(result: Result) -> str:
     )
 
 
-def _reasons(result: Result) -> Iterator[str]:
-    digits, best = digits_for(result), named(result, result.best_fixed_action)
-    if result.health.obstacle:
-        yield result.health.obstacle.reason
-    elif not has_rules(result):
+def _reasons(findings: Findings) -> Iterator[str]:
+    digits, best = digits_for(findings), named(findings, findings.best_fixed_action)
+    if findings.health.obstacle:
+        yield findings.health.obstacle.reason
+    elif not has_rules(findings):
         yield "The search found no group of rows for which another action is clearly better."
-    elif not result.personalise:
+    elif not findings.personalise:
         yield (
-            f"The {'policy' if result.method == 'given' else 'best rules found'} would gain "
-            f"{digits(result.lift.mean, '+')} over {best} "
-            f"(95% interval {digits.interval(result.lift, '+')})."
+            f"The {'policy' if findings.method == 'given' else 'best rules found'} would gain "
+            f"{digits(findings.lift.mean, '+')} over {best} "
+            f"(95% interval {digits.interval(findings.lift, '+')})."
         )
     else:
-        fixed = fixed_value(result).mean
+        fixed = fixed_value(findings).mean
         share = (
-            f", and is {result.lift.mean / fixed:.0%} of the fixed action's value"
+            f", and is {findings.lift.mean / fixed:.0%} of the fixed action's value"
             if fixed > 0
             else ""
         )
-        yield f"The lift is in {units(result)}{share}."
-    if result.rivals and not result.personalise:
-        rivals = listed([shown(action) for action in result.rivals], "or")
+        yield f"The lift is in {units(findings)}{share}."
+    if findings.rivals and not findings.personalise:
+        rivals = listed([shown(action) for action in findings.rivals], "or")
         yield f"The log does not show that {best} is better than {rivals}; its lead may be luck."
-    if result.lift_over_logged.high < 0:
+    if findings.lift_over_logged.high < 0:
         yield "The logged policy did better than this one, so keep it if you can."
 
 
-def _cautions(result: Result) -> Iterator[str]:
-    health = result.health
-    if result.setup.propensities == "estimated":
+def _cautions(findings: Findings) -> Iterator[str]:
+    health = findings.health
+    if findings.setup.propensities == "estimated":
         columns = [shown(name) for name in health.suspects.action_depends_on]
         found = (
             f"depends on {listed(columns)}" if columns else "shows no clear tie to any one column"
@@ -160,7 +157,7 @@ def _cautions(result: Result) -> Iterator[str]:
             f"Check the context: some values of {listed(telltales)} come with a reward whatever "
             "the action. A column recorded after the action makes these figures wrong."
         )
-    if health.blank_rewards and result.setup.missing_reward == "drop":
+    if health.blank_rewards and findings.setup.missing_reward == "drop":
         yield (
             f"Rows with an empty reward ({health.blank_rewards:,}) were left out, which assumes "
             "that they went missing by chance."
@@ -168,23 +165,23 @@ def _cautions(result: Result) -> Iterator[str]:
     if health.ruled_out_rows:
         yield (
             f"On {health.ruled_out_rows:,} of {health.scored_rows:,} rows, the policy gives an "
-            f"action that column {shown(result.setup.roles.allowed)} rules out. The log cannot "
+            f"action that column {shown(findings.setup.roles.allowed)} rules out. The log cannot "
             "show what that would earn, so the intervals allow for any reward there."
         )
-    if idle := [str(j) for j, rule in enumerate(result.trial.rules[:-1], 1) if not rule.traffic]:
+    if idle := [str(j) for j, rule in enumerate(findings.trial.rules[:-1], 1) if not rule.traffic]:
         yield (
             f"No row is decided by rule {listed(idle, 'or')}: check the order of the rules, and "
             "the spelling and case of their values."
         )
-    if result.method == "given" and result.personalise:
+    if findings.method == "given" and findings.personalise:
         yield "This holds if the policy was made without looking at these rows."
     if health.obstacle:
         return
-    even = health.scored_rows / len(result.actions)
-    if health.effective_rows < even / 5:
+    even = health.scored_rows / len(findings.actions)
+    if health.effective_rows < tuning.OVERLAP_NOTED * even:
         yield (
             f"Poor overlap: uneven propensities leave an effective sample size of "
             f"{health.effective_rows:,.0f}, where an even split would give {even:,.0f}."
         )
-    if patchy := [named(result, a.action) for a in result.actions if a.support < 1]:
+    if patchy := [named(findings, a.action) for a in findings.actions if a.support < 1]:
         yield f"Poor overlap: on some kinds of row the logger never took {listed(patchy, 'or')}."

@@ -4,6 +4,14 @@ Weight the rows that got an action by one over their propensity. They then stand
 within any set of rows that was settled before the action, their weights add up to at most the size
 of the set. Less can mean that the action was never possible there. More means that the set was not
 settled before the action, or that the propensities are wrong.
+
+This is the balancing property of propensities (Rosenbaum and Rubin 1983). For a set S and the
+weights w = 1 / p of its rows that got one action,
+
+    z = (Σ w - |S|) / √(Σ w (w - 1))
+
+is tested on one side, with Bonferroni's rule over all sets and actions. Our own heuristics: the
+choice of sets, and passing over a slight excess.
 """
 
 from collections.abc import Iterator
@@ -14,14 +22,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from rulebandit.core.arrays import Bytes, Flags, Floats
-from rulebandit.logs.log import BUCKETS
-from rulebandit.logs.rows import Rows
+from rulebandit.logs import tuning
+from rulebandit.logs.reading.rows import Rows
+from rulebandit.logs.tuning import BUCKETS
 from rulebandit.tables.grid import binned, grid_of
 from rulebandit.tables.schema import Schema
 from rulebandit.tables.table import Table
-
-_FALSE_ALARMS = 1e-3  # the chance, over all tests together, of one on a sound log
-_SLIGHT = 0.1  # a smaller excess is passed over, however many rows show it
 
 
 def overrepresented(rows: Rows, propensities: Floats, actions: int) -> dict[int, float]:
@@ -70,7 +76,7 @@ def telltale_columns(cuts: list[Cuts], rewarded: Flags) -> list[str]:
     found = []
     for column, bins, members in cuts if rewarded.mean() < 0.5 else []:
         sizes, hits = (members @ np.bincount(bins, w, members.shape[1]) for w in (None, rewarded))
-        if np.any((sizes >= 50) & (hits >= 0.99 * sizes)):
+        if np.any((sizes >= tuning.TELLTALE_ROWS) & (hits >= tuning.TELLTALE_RATE * sizes)):
             found.append(column)
     return found
 
@@ -102,9 +108,11 @@ def _excesses(
     scores = (totals - sizes) / np.sqrt(np.maximum(variances, 1e-9))
     # An action that nearly everybody gets has little room to be in excess.
     room = np.minimum(variances / np.maximum(totals, 1), 1)
-    scores[totals - sizes <= _SLIGHT * room * sizes] = 0
-    limit = -ndtri(_FALSE_ALARMS / tests)
-    suspects = np.argsort(-scores, axis=None)[: min(np.count_nonzero(scores > limit), 20)]
+    scores[totals - sizes <= tuning.SLIGHT_EXCESS * room * sizes] = 0
+    limit = -ndtri(tuning.FALSE_ALARMS / tests)
+    suspects = np.argsort(-scores, axis=None)[
+        : min(np.count_nonzero(scores > limit), tuning.RECHECKED_EXCESSES)
+    ]
     for which, action in zip(*np.unravel_index(suspects, scores.shape), strict=True):
         # Rows of a group move together, so the excess must also stand out among buckets.
         inside = members[which][bins]

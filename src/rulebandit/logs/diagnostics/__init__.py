@@ -1,0 +1,1 @@
+"""The ways in which a log can mislead, and a test for each."""

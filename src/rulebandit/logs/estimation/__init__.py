@@ -1,0 +1,1 @@
+"""From rows to the values of policies, with intervals."""

@@ -1,0 +1,50 @@
+"""The constants that were chosen by judgement or by simulation, and what each trades off."""
+
+# Reading
+
+# Rows are hashed into buckets, which are the independent units of every fold and interval. More
+# give intervals more degrees of freedom, and take memory for each action and rule.
+BUCKETS = 4096
+# The most that is learned from. More finds weaker rules, and takes time and memory.
+SAMPLE_ROWS, SAMPLE_CELLS = 400_000, 25_000_000
+
+# Estimation
+
+# With more folds, each fold's policy is nearer to the returned one, and the lift is understated
+# less. Each costs a fit, so all folds together get a budget of cells, in which a row counts as at
+# least so many: large logs get fewer folds, and lose little by it.
+MAX_FOLDS, FOLD_CELLS, MIN_ROW_CELLS = 5, 40_000_000, 40
+# Fixed actions within so many standard errors of the best count as its rivals in Bonferroni's
+# rule. More is safer against the winner's curse, and widens intervals.
+RIVAL_ERRORS = 3
+# Multiplies the correction for skew. A sample that misses the rare large rewards understates the
+# skew as well, so 1 covers too seldom; more costs power.
+SKEW_FACTOR = 2
+# The propensity model's training pairs, and the other actions shown with each row. More of either
+# fits closer, and slower.
+PROPENSITY_PAIRS, NEGATIVE_SAMPLES = 200_000, 3
+# An estimated propensity under this fraction of the action's overall share counts as no support.
+# Lower keeps more rows, with larger and less certain weights.
+TRIMMING = 0.05
+
+# Support: stricter values withhold more true claims, and looser ones let through intervals that
+# do not cover.
+
+MIN_EFFECTIVE_ROWS = 30  # behind each action that is compared
+MIN_EVENTS, MIN_EVENTS_PER_ACTION = 30, 10  # rewards that differ from the commonest one
+MIN_GROUPS = 10
+MIN_BASELINE_SUPPORT = 0.5  # the fraction of rows on which the best fixed action had a chance
+# A lack of support counts past this fraction of the rows, and past so many standard errors.
+SUPPORT_SLACK, SUPPORT_ERRORS = 0.05, 4
+MIN_CHOICES = 1.1  # a logger with fewer possible actions on a mean row is deterministic
+# An effective sample size under these fractions of an even split's is blamed on overlap: in an
+# obstacle, and in a caution.
+OVERLAP_BLAMED, OVERLAP_NOTED = 1 / 3, 1 / 5
+
+# Diagnostics: stricter values refuse more sound logs, and looser ones pass more faulty ones.
+
+FALSE_ALARMS = 1e-3  # the chance that a family of balance tests fails on a sound log
+SLIGHT_EXCESS = 0.1  # a smaller excess of weight is passed over, however many rows show it
+RECHECKED_EXCESSES = 20  # for each column, the most that are tested again among buckets
+# So many rows, rewarded at this rate, make the column that picks them look like an outcome.
+TELLTALE_ROWS, TELLTALE_RATE = 50, 0.99

@@ -1,0 +1,1 @@
+"""From estimates to advice, in figures and in words."""

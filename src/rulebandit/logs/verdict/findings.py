@@ -1,0 +1,88 @@
+"""What a log says about a policy, in figures."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from rulebandit.logs.diagnostics.design import Suspects
+from rulebandit.logs.diagnostics.obstacles import Obstacle
+from rulebandit.logs.estimation.estimators import Estimator
+from rulebandit.logs.estimation.intervals import Estimate
+from rulebandit.logs.estimation.setup import Setup
+
+Method = Literal["cross-fitted", "held out", "given"]
+
+
+@dataclass(frozen=True)
+class RuleEstimate:
+    """`gain` is over the best fixed action, per row that the rule decides; None for that action."""
+
+    when: str
+    action: Any
+    traffic: float
+    reward: Estimate
+    gain: Estimate | None
+
+
+@dataclass(frozen=True)
+class ActionEstimate:
+    """`value` is that of giving the action to everybody. `support` is the share of rows on which
+    the logger could have taken it."""
+
+    action: Any
+    rows: int
+    effective_rows: float
+    support: float
+    value: Estimate
+
+
+@dataclass(frozen=True)
+class Health:
+    """`effective_rows` is the effective sample size behind the result's value, and `events` counts
+    the rewards that differ from the commonest one. On `ruled_out_rows` of the scored rows, the
+    result's policy gives an action that the log's `allowed` column leaves out."""
+
+    rows: int
+    learned_rows: int
+    scored_rows: int
+    effective_rows: float
+    events: int
+    usual_reward: float
+    blank_rewards: int
+    ruled_out_rows: int
+    folds: int
+    suspects: Suspects
+    obstacle: Obstacle | None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The rules or function that were put to the test. Its last rule is the default."""
+
+    policy: Any
+    value: Estimate
+    rules: list[RuleEstimate]
+
+
+@dataclass(frozen=True, repr=False)
+class Findings:
+    """Values are rewards per row, after costs. A lift is an improvement, also when minimising.
+
+    `policy` is what to use: the rules if `personalise`, or else `best_fixed_action` for everybody.
+    `value` and `lift_over_logged` are about `policy`. `lift` is about the rules in `trial`, against
+    the best fixed action. From `evaluate`, `policy` is always the one that was given.
+    """
+
+    policy: Any
+    personalise: bool
+    best_fixed_action: Any
+    value: Estimate
+    lift: Estimate
+    lift_over_logged: Estimate
+    logged_value: Estimate
+    estimators: dict[Estimator, Estimate]  # the value, by each
+    actions: list[ActionEstimate]
+    rivals: list[Any]  # the fixed actions that the best one does not clearly beat
+    trial: Trial
+    health: Health
+    method: Method
+    setup: Setup

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from rulebandit import experiments as experiments
     from rulebandit import worlds as worlds
     from rulebandit.core.actions import Bits as Bits
+    from rulebandit.core.actions import Decision as Decision
     from rulebandit.core.errors import InputError as InputError
     from rulebandit.experiments.conformance import check_learner as check_learner
     from rulebandit.experiments.simulation import simulate as simulate
@@ -34,6 +35,7 @@ __version__ = "0.1.0"
 # Each name loads on first use, so that importing the package and `--help` stay quick.
 _HOMES = {
     "Bits": "core.actions",
+    "Decision": "core.actions",
     "InputError": "core.errors",
     "Journal": "live.journal",
     "Learner": "learners.base",

@@ -178,7 +178,7 @@ def test_fits_and_crossovers():
     ("call", "message"),
     [
         (lambda: compare([rb.IE], WORLDS), "as dicts"),
-        (lambda: compare({"IE": rb.IE([0, 1])}, WORLDS), "a learner's class or a function"),
+        (lambda: compare({"IE": "ie"}, WORLDS), "str has no act"),
         (lambda: compare(LEARNERS, WORLDS, runs=0), "runs must be"),
         (lambda: compare(LEARNERS, WORLDS, runs=10**9), "runs must be"),
         (lambda: compare(LEARNERS, WORLDS, steps=-1), "steps must be"),

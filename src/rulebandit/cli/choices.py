@@ -10,6 +10,7 @@ from typing import Any
 from rulebandit import worlds
 from rulebandit.cli.own_code import OWN, defined
 from rulebandit.core.errors import InputError, unknown, whole
+from rulebandit.experiments.learners import new_learner, offers
 from rulebandit.experiments.sweeps import Make
 from rulebandit.learners import registry
 from rulebandit.worlds import catalog
@@ -43,13 +44,20 @@ def learner_from(text: str) -> Make:
 def check_fit(name: str, make: Make, world: worlds.World, needs_rules: bool) -> None:
     """Refuse, before any run, a learner that cannot do what is asked of it."""
     try:
-        example = make(world.actions, seed=0)
+        example = new_learner(make, world.actions, 0)
     except InputError as error:
         wide = isinstance(world, worlds.Puzzle) and "actions" in str(error)
         cure = "; crbp, cascade and table take more" if wide else ""
         raise InputError(f"--learner {name}: {error}{cure}") from None
-    if needs_rules and not hasattr(example, "policy"):
-        raise InputError(f"--policy saves the first learner's rules, and {name} has none")
+    if needs_rules and not offers(example, "policy", 0):
+        raise no_rules(name)
+
+
+def no_rules(name: str) -> InputError:
+    return InputError(
+        f"--policy saves the first learner's rules, and {name} has none: "
+        "that takes a method policy() which returns a Policy"
+    )
 
 
 def world_from(

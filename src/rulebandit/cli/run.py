@@ -20,7 +20,10 @@ _WORLDS = (
     "shop, kaelbling-1, -2 or -3, mux-N, majority-N, copy-N, attractors-N-K, excluded-middle-N, "
     "folds-N-K, parity-N, bit-count-N, inverse-arithmetic, corridor."
 )
-_LEARNERS = "A name, with any parameters as in 'iekdnf(k=3, z=2)'. Repeat it to compare learners."
+_LEARNERS = (
+    "A name or FILE.py:NAME, with any parameters as in 'iekdnf(k=3, z=2)'. "
+    "Repeat it to compare learners."
+)
 _CHANCES = (
     "A formula's chances of reward, such as 0.9,0.6,0.5,0.8: for action 1 where it holds and "
     "where it does not, then for action 0."
@@ -61,7 +64,7 @@ def run(
     ] = False,
 ) -> None:
     """Let learners loose in a world or on a labelled table, and show what they learned."""
-    from rulebandit.cli.choices import check_fit, learner_from, world_from
+    from rulebandit.cli.choices import check_fit, learner_from, no_rules, world_from
     from rulebandit.experiments.readouts import WithPolicy
     from rulebandit.experiments.sweeps import Case, sweep
     from rulebandit.report.runs import comparison, summarised
@@ -99,6 +102,8 @@ def run(
     if plot:
         plot_runs(results, plot, Path(world).name)
     if policy:
+        if summaries[0]["policy"] is None:
+            raise no_rules(names[0])
         Policy.from_dict(summaries[0]["policy"]).save(policy)
 
 

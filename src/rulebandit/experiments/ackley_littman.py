@@ -13,6 +13,7 @@ from rulebandit import worlds
 from rulebandit.core.errors import whole
 from rulebandit.experiments.executors import Report
 from rulebandit.experiments.findings import Finding, Reproduction
+from rulebandit.experiments.learners import AnyLearner
 from rulebandit.experiments.results import Results
 from rulebandit.experiments.scaling import (
     Growth,
@@ -22,7 +23,6 @@ from rulebandit.experiments.scaling import (
     greedy_outputs,
 )
 from rulebandit.experiments.sweeps import Case, Make, Options, sweep
-from rulebandit.learners.base import Learner
 from rulebandit.learners.crbp import CRBP
 from rulebandit.learners.table_lookup import TableLookup
 
@@ -140,7 +140,7 @@ def _degenerate(runs: int) -> Iterator[Case]:
 @dataclass(frozen=True)
 class _WithOutputs(TimeToSolution):
     def __call__(
-        self, learner: Learner, world: Any, seed: int | None = None, report: Report | None = None
+        self, learner: AnyLearner, world: Any, seed: int | None = None, report: Report | None = None
     ) -> dict[str, Any]:
         found = super().__call__(learner, world, seed, report)
         return {**found, "outputs": greedy_outputs(learner, world).tolist()}

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from rulebandit.experiments.executors import Report
+from rulebandit.experiments.learners import offers
 from rulebandit.experiments.sweeps import Performance
-from rulebandit.learners.base import Learner
+from rulebandit.rules.policy import Policy
 from rulebandit.worlds.base import World
 from rulebandit.worlds.dealt import DealtWorld
 
@@ -20,14 +21,14 @@ class WithPolicy(Performance):
     shown: int = 0
 
     def __call__(
-        self, learner: Learner, world: World, seed: int, report: Report | None
+        self, learner: Any, world: World, seed: int, report: Report | None
     ) -> dict[str, Any]:
         found = super().__call__(learner, world, seed, report)
         late = np.diff(found["ends"], prepend=0) * (found["ends"] > 0.9 * found["steps"])
         for name, curve in [("final_reward", "rewards"), ("final_endings", "endings")]:
             found[name] = float(np.average(found[curve], weights=late))
-        if seed == self.shown and hasattr(learner, "policy"):
-            policy = learner.policy()
+        policy = learner.policy() if seed == self.shown and offers(learner, "policy", 0) else None
+        if isinstance(policy, Policy):
             found["policy"] = policy.to_dict()
             if isinstance(world, DealtWorld):
                 deal = world.exam(found["steps"], seed + 1)

@@ -10,8 +10,8 @@ import numpy as np
 from rulebandit.core.arrays import Ints
 from rulebandit.core.errors import InputError, whole
 from rulebandit.experiments.executors import Report
+from rulebandit.experiments.learners import AnyLearner, compiles, offers
 from rulebandit.experiments.simulation import Simulation
-from rulebandit.learners.base import Learner
 from rulebandit.worlds.puzzles import Puzzle
 
 MAX_INPUT_BITS = 24  # every input is checked
@@ -24,13 +24,14 @@ class TimeToSolution:
     `quiet` is the paper's max(2000, 2^(n+1)) unless given. A run that still errs after `budget`
     steps takes an infinite time. A quiet spell can miss rare inputs, so the greedy output for every
     input is checked as well: `accuracy` is the share right, `patterns` how many outputs differ.
+    Those two are left out for a learner that has no `best`.
     """
 
     budget: int = 10_000_000
     quiet: int | None = None
 
     def __call__(
-        self, learner: Learner, world: Any, seed: int | None = None, report: Report | None = None
+        self, learner: AnyLearner, world: Any, seed: int | None = None, report: Report | None = None
     ) -> dict[str, Any]:
         if not isinstance(world, Puzzle) or world.n > MAX_INPUT_BITS:
             raise InputError(f"time to solution needs a Puzzle of at most {MAX_INPUT_BITS} bits")
@@ -44,17 +45,20 @@ class TimeToSolution:
                     last = simulation.steps - int(wrong[::-1].argmax())
                 if report:
                     report(min(1.0, simulation.steps / budget))
-        outputs = greedy_outputs(learner, world)
-        return {
-            "time": last if last <= budget else math.inf,
-            "accuracy": float(world.right(np.arange(len(outputs)), outputs).mean()),
-            "patterns": len(np.unique(outputs)),
-        }
+        found = {"time": last if last <= budget else math.inf}
+        if offers(learner, "best", 1):
+            outputs = greedy_outputs(learner, world)
+            found["accuracy"] = float(world.right(np.arange(len(outputs)), outputs).mean())
+            found["patterns"] = len(np.unique(outputs))
+        return found
 
 
-def greedy_outputs(learner: Learner, world: Puzzle) -> Ints:
+def greedy_outputs(learner: Any, world: Puzzle) -> Ints:
     """The learner's best output for each of the 2^n inputs."""
     parts = np.split(np.arange(1 << world.n), 1 << max(0, world.n - 16))
+    if not compiles(learner):
+        contexts = (context for inputs in parts for context in world.contexts(inputs).records())
+        return world.actions.indices(map(learner.best, contexts))
     coded = (learner.schema.encode_table(world.contexts(inputs)) for inputs in parts)
     return np.concatenate([learner.best_rows(rows) for rows in coded])
 

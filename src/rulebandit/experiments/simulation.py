@@ -1,5 +1,6 @@
 """One learner in one world."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,17 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from rulebandit.core.actions import as_actions
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError, whole
 from rulebandit.core.jit import compiled
 from rulebandit.core.playing import play
 from rulebandit.core.rng import Rng
+from rulebandit.experiments.learners import AnyLearner, check_methods, compiles
 from rulebandit.learners.base import ANY_ACTION, Learner
-from rulebandit.worlds.base import CompiledWorld, Outcome, Round, World
+from rulebandit.worlds.base import CompiledWorld, Round, World
 
 MAX_BLOCKS = 20_000_000
 _PAUSE = 0.05  # seconds; signals wait for compiled code, so it comes back this often for Ctrl-C
 _STRETCH = 1 << 16
+_NO_RNG: Rng = np.zeros(0, np.uint64)  # in single calls a learner draws from its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +61,7 @@ class Run:
 
 
 def simulate(
-    learner: Learner,
+    learner: AnyLearner,
     world: World,
     steps: int | None = None,
     seed: int | None = None,
@@ -67,6 +71,7 @@ def simulate(
 ) -> Run:
     """Let a learner, new or trained, act and learn in a world.
 
+    The learner is any object with `act(context)` and `learn(context, action, reward)`.
     A run lasts `steps`, or the world's usual number, unless the world runs out first. `seed` is
     the world's; the learner draws from its own. Results are kept as means over `block` steps, so
     a long run need not fill memory. `progress` is told the steps taken so far, now and then.
@@ -92,54 +97,74 @@ def simulate(
 class Simulation:
     """A run in progress, which can be taken forward a little at a time."""
 
-    def __init__(self, learner: Learner, world: World, seed: int | None = None) -> None:
-        if not isinstance(learner, Learner) or not isinstance(world, World):
+    def __init__(self, learner: AnyLearner, world: World, seed: int | None = None) -> None:
+        if not isinstance(world, World):
             given = f"{type(learner).__name__} and {type(world).__name__}"
             raise InputError(f"a simulation needs a learner and a world, not {given}")
-        ours, theirs = learner.actions, world.actions
-        if ours != theirs and (len(ours) != len(theirs) or any(a not in theirs for a in ours)):
-            raise InputError(f"the learner's actions are {ours}, but the world's are {theirs}")
-        self.learner, self.steps = learner, 0
-        self._states = (
-            world.states(learner, seed)
-            if isinstance(world, CompiledWorld)
-            else _stepped(world.rounds(seed))
-        )
-        self._state: Any = None
-        self._play: Any = None
-        self._at = self._length = 0
-        self._stride = 64
+        check_methods(learner)
+        if isinstance(learner, Learner):
+            ours, theirs = learner.actions, world.actions
+            if ours != theirs and (len(ours) != len(theirs) or any(a not in theirs for a in ours)):
+                raise InputError(f"the learner's actions are {ours}, but the world's are {theirs}")
+        self._loop: _CompiledLoop | _PythonLoop
+        if compiles(learner) and isinstance(world, CompiledWorld):
+            self._loop = _CompiledLoop(learner, world.states(learner, seed))
+        else:
+            self._loop = _PythonLoop(_Calls(learner, world), _Rounds(world.rounds(seed)))
+        self.steps, self._stride = 0, 64
 
     def advance(self, most: int) -> Floats:
         """Take from 1 to `most` steps. Returns three rows: reward, regret, end of an episode."""
-        learner = self.learner
+        outcomes, seconds = self._loop.take(min(most, self._stride))
+        pace = outcomes.shape[1] / max(seconds, 1e-6)
+        self._stride = max(1, min(int(pace * _PAUSE), 16 * self._stride, _STRETCH))
+        self.steps += outcomes.shape[1]
+        return outcomes
+
+
+class _CompiledLoop:
+    """`play`, compiled, for a learner's state and one state of the world after another."""
+
+    def __init__(self, learner: Learner, states: Iterator[tuple[Any, int]]) -> None:
+        self._learner, self._states = learner, states
+        self._state: Any = None
+        self._play: Any = None
+        self._at = self._length = 0
+
+    def take(self, most: int) -> tuple[Floats, float]:
+        """The outcomes of up to so many steps, and the seconds spent in the loop itself."""
+        learner = self._learner
         with learner.lock:
             if self._at == self._length:
                 (self._state, self._length), self._at = next(self._states), 0
-            outcomes = np.empty((3, min(most, self._stride, self._length - self._at)))
-            in_python = isinstance(self._state, _Rounds)
-            player = _Calls(learner) if in_python else learner.state
-            arguments = player, self._state, self._at, ANY_ACTION, learner.rng, outcomes
-            self._play = self._play or (play if in_python else compiled(play, *arguments))
+            outcomes = np.empty((3, min(most, self._length - self._at)))
+            arguments = learner.state, self._state, self._at, ANY_ACTION, learner.rng, outcomes
+            self._play = self._play or compiled(play, *arguments)
             began = time.perf_counter()
             taken, due = self._play(*arguments)
-            pace = taken / max(time.perf_counter() - began, 1e-6)
-            self._stride = max(1, min(int(pace * _PAUSE), 16 * self._stride, _STRETCH))
+            seconds = time.perf_counter() - began
             self._at += taken
-            self.steps += taken
             if due:
                 learner.upkeep()
-        return outcomes[:, :taken]
+        return outcomes[:, :taken], seconds
 
 
-def _stepped(rounds: Iterator[Round]) -> Iterator[tuple[Any, int]]:
-    while True:
-        yield _Rounds(rounds), _STRETCH
+@dataclass
+class _PythonLoop:
+    """The same `play`, uncompiled, for single calls and the world's rounds."""
+
+    learner: "_Calls"
+    world: "_Rounds"
+
+    def take(self, most: int) -> tuple[Floats, float]:
+        outcomes, began = np.empty((3, most)), time.perf_counter()
+        play(self.learner, self.world, 0, ANY_ACTION, _NO_RNG, outcomes)
+        return outcomes, time.perf_counter() - began
 
 
 @dataclass
 class _Rounds:
-    """A world written in Python, as the loop sees it."""
+    """A world's rounds, as the loop sees them."""
 
     rounds: Iterator[Round]
 
@@ -149,23 +174,37 @@ class _Rounds:
         except StopIteration:
             raise InputError("the world ran out of rounds; give it a `length`") from None
 
-    def pay(self, step: int, action: Any) -> Outcome:
-        return self._pay(action)
+    def pay(self, step: int, action: Any) -> tuple[float, float, bool]:
+        reward, regret, ended = self._pay(action)
+        try:
+            if math.isfinite(reward):
+                return float(reward), regret, ended
+        except (TypeError, ValueError, OverflowError):
+            pass
+        raise InputError(f"the reward must be a finite number, not {reward!r}")
 
 
-@dataclass
 class _Calls:
-    """A learner's checked single calls, as the loop sees them."""
+    """A learner's single calls, as the loop sees them."""
 
-    learner: Learner
+    def __init__(self, learner: AnyLearner, world: World) -> None:
+        self._learner = learner
+        self._actions = as_actions((learner if isinstance(learner, Learner) else world).actions)
 
     def act(self, context: Any, allowed: Flags, rng: Rng) -> tuple[Any, float]:
-        return self.learner.act(context)
+        choice = self._learner.act(context)
+        try:
+            index = self._actions.index(getattr(choice, "action", choice))
+        except InputError as error:
+            name = type(self._learner).__name__
+            raise InputError(f"{name}.act must return an action or a Decision: {error}") from None
+        return self._actions[index], math.nan  # the loop has no use for the probability
 
     def learn(self, context: Any, action: Any, reward: float, rng: Rng) -> bool:
-        self.learner.learn(context, action, reward)
+        self._learner.learn(context, action, reward)
         return False
 
     def end_episode(self, rng: Rng) -> bool:
-        self.learner.end_episode()
+        if hasattr(self._learner, "end_episode"):
+            self._learner.end_episode()
         return False

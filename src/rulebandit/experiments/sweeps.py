@@ -12,15 +12,15 @@ from rulebandit.core.errors import InputError, whole
 from rulebandit.core.saving import PathLike
 from rulebandit.experiments.checkpoint import Checkpoint, fingerprint
 from rulebandit.experiments.executors import Report, spread
+from rulebandit.experiments.learners import AnyLearner, compiles, new_learner
 from rulebandit.experiments.results import Results
 from rulebandit.experiments.simulation import simulate
-from rulebandit.learners.base import Learner
 from rulebandit.worlds.base import CompiledWorld, World
 
 MAX_RUNS = 1_000_000
 
-Make = Callable[..., Learner]  # called as make(actions, seed=seed); a learner's class is one
-Measure = Callable[[Learner, World, int, Report | None], dict[str, Any]]
+Make = Callable[..., AnyLearner]  # called as make(actions, seed=seed); a learner's class is one
+Measure = Callable[[AnyLearner, World, int, Report | None], dict[str, Any]]
 
 
 class Options(TypedDict, total=False):
@@ -40,7 +40,7 @@ class Performance:
     points: int = 30
 
     def __call__(
-        self, learner: Learner, world: World, seed: int, report: Report | None
+        self, learner: AnyLearner, world: World, seed: int, report: Report | None
     ) -> dict[str, Any]:
         steps = world.run_length(self.steps)
         block = math.ceil(steps / whole("points", self.points, 1))
@@ -67,17 +67,21 @@ class Case:
     """
 
     labels: dict[str, Any]
-    make: Make
+    make: Make | AnyLearner
     world: World
     runs: int
     measure: Measure = Performance()
 
+    def example(self) -> AnyLearner:
+        return new_learner(self.make, self.world.actions, 0)
+
     def run(self, seed: int, report: Report | None) -> dict[str, Any]:
-        return self.measure(self.make(self.world.actions, seed=seed), self.world, seed, report)
+        learner = new_learner(self.make, self.world.actions, seed)
+        return self.measure(learner, self.world, seed, report)
 
 
 def compare(
-    learners: Mapping[str, Make],
+    learners: Mapping[str, Make | AnyLearner],
     worlds: Mapping[str, World],
     steps: int | None = None,
     runs: int = 100,
@@ -85,7 +89,10 @@ def compare(
     points: int = 30,
     **options: Unpack[Options],
 ) -> Results:
-    """Run every learner in every world. A learner is given as `make(actions, seed=seed)`."""
+    """Run every learner in every world.
+
+    A learner is given as `make(actions, seed=seed)`, or as an object that each run copies.
+    """
     if not (isinstance(learners, Mapping) and isinstance(worlds, Mapping)):
         raise InputError('give learners and worlds as dicts by name, such as {"IE": rb.IE}')
     cases = [
@@ -116,14 +123,17 @@ def sweep(
     if executor is not None and not hasattr(executor, "submit"):
         raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
     saved = Checkpoint(checkpoint) if checkpoint else None
-    holds_gil = not all(isinstance(case.world, CompiledWorld) for case in cases)
+    for case in cases:
+        if not isinstance(case.world, World):
+            raise InputError(f"{case.labels} needs a world, not {type(case.world).__name__}")
+    holds_gil = not all(
+        isinstance(case.world, CompiledWorld) and compiles(case.example()) for case in cases
+    )
     plan = []
     for case in cases:
-        if not callable(case.make) or not isinstance(case.world, World):
-            raise InputError(f"{case.labels} needs a learner's class or a function, and a world")
-        example = case.make(case.world.actions, seed=0)  # refuses bad settings before any run
+        example = case.example()  # refuses bad settings before any run
         settings = fingerprint(case.labels, example, case.world, case.measure) if saved else ""
-        if holds_gil and executor is None:
+        if holds_gil and executor is None and compiles(example):
             simulate(example, case.world, 1, seed)  # compiles once here, not in every process
         plan += [(case, seed + r, f"{settings}-{seed + r}") for r in range(case.runs)]
     values = {i: saved.runs[key] for i, (*_, key) in enumerate(plan) if saved and key in saved.runs}

@@ -34,6 +34,8 @@ def search(
     `one_at_a_time` is her cheaper way: start in the middle of the grid, and vary each parameter
     in turn while the others keep their best values, until none moves.
     """
+    if not callable(make):
+        raise InputError("a search needs a learner's class, or a function that makes a learner")
     if not isinstance(grid, Mapping):
         raise InputError('give the grid as a dict of lists, such as {"z": [1, 2, 4]}')
     choices = {name: as_list(f"the values of {name}", values) for name, values in grid.items()}

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from rulebandit.core.errors import InputError
 from rulebandit.experiments.conformance import behaviour, persistence
 from rulebandit.experiments.conformance.subject import Subject
+from rulebandit.learners.base import Learner
 from rulebandit.learners.parts.wrapper import Factory
 
 CHECKS = [*behaviour.CHECKS, *persistence.CHECKS]
@@ -16,7 +18,8 @@ def check_learner(learner: Factory, actions: Iterable[Any] = ("hold", "offer", "
     Raises one `AssertionError` that names each check that failed.
     """
     subject, failures = Subject(learner, actions), {}
-    subject.new()
+    if not isinstance(example := subject.new(), Learner):
+        raise InputError(f"the checks are for subclasses of Learner, not {type(example).__name__}")
     for check in CHECKS:
         try:
             check(subject)

@@ -1,0 +1,85 @@
+"""What experiments ask of a learner: the methods `act` and `learn`, and nothing else."""
+
+import copy
+import inspect
+from typing import Any, Protocol, TypeGuard
+
+from rulebandit.core.errors import InputError
+from rulebandit.core.rng import new_rng
+from rulebandit.learners.base import Learner
+
+
+class AnyLearner(Protocol):
+    """Experiments also use `end_episode()`, `best(context)` and `policy()` where they exist."""
+
+    def act(self, context: Any, /) -> Any:
+        """An action, or a `Decision`."""
+
+    def learn(self, context: Any, action: Any, reward: float, /) -> object: ...
+
+
+def check_methods(learner: object) -> None:
+    if isinstance(learner, type):
+        raise InputError(f"{learner.__name__} is a class; make a learner from it first")
+    if missing := _missing(learner):
+        raise InputError(
+            "a learner needs the methods act(context) and learn(context, action, reward), "
+            f"and {type(learner).__name__} has no {missing[0]}"
+        )
+
+
+def offers(learner: object, method: str, arguments: int) -> bool:
+    """Has it this optional method? A user's own object may mean something else by the name."""
+    try:
+        inspect.signature(getattr(learner, method)).bind(*[None] * arguments)
+    except (AttributeError, TypeError, ValueError):
+        return False
+    return True
+
+
+def compiles(learner: object) -> TypeGuard[Learner]:
+    """May compiled code run its state directly? Not if that would skip a user's own methods."""
+    return isinstance(learner, Learner) and all(
+        getattr(getattr(learner, method), "__module__", "").startswith("rulebandit.")
+        for method in ("act", "learn", "end_episode")
+    )
+
+
+def new_learner(make: Any, actions: Any, seed: int) -> AnyLearner:
+    """A learner for one run: `make(actions, seed=seed)`, or a copy if `make` is a learner."""
+    is_factory = isinstance(make, type) or (callable(make) and _missing(make))
+    learner: AnyLearner = _called(make, actions, seed) if is_factory else _copied(make, seed)
+    check_methods(learner)
+    return learner
+
+
+def _copied(original: Any, seed: int) -> Any:
+    try:
+        learner = copy.deepcopy(original)
+    except (TypeError, copy.Error) as error:
+        raise InputError(
+            f"each run needs a copy of the {type(original).__name__} ({error}); give its class"
+        ) from error
+    if isinstance(learner, Learner):
+        learner.rng[:] = new_rng(seed)
+    return learner
+
+
+def _called(make: Any, actions: Any, seed: int) -> Any:
+    """Leave out the actions or the seed if `make` has no place for them."""
+    parameters = list(inspect.signature(make).parameters.values())
+    takes_seed = any(p.name == "seed" or p.kind == p.VAR_KEYWORD for p in parameters)
+    named = {"seed": seed} if takes_seed else {}
+    takes_actions = parameters and _is_for_actions(parameters[0])
+    return make(actions, **named) if takes_actions else make(**named)
+
+
+def _is_for_actions(first: inspect.Parameter) -> bool:
+    """One with a default and another name is a setting, such as `epsilon=0.1`."""
+    if first.name == "seed" or first.kind in (first.KEYWORD_ONLY, first.VAR_KEYWORD):
+        return False
+    return first.name == "actions" or first.default is first.empty or first.default is None
+
+
+def _missing(learner: object) -> list[str]:
+    return [name for name in ("act", "learn") if not callable(getattr(learner, name, None))]

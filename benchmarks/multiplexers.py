@@ -24,7 +24,7 @@ def trials_needed(learner, address_bits, budget, seed):
     test = tasks.multiplexer(np.random.default_rng([seed, 2]), address_bits, TEST_ROWS)
     if learner == "xcsf":
         player = Xcsf(task, seed, explore=1.0)
-        best, inputs = player.best, np.ascontiguousarray(test.contexts.to_numpy(), float)
+        best, inputs = player.best_many, np.ascontiguousarray(test.contexts.to_numpy(), float)
     else:
         player = RuleBandit(task, seed)
         best, inputs = player.agent.best_many, test.contexts

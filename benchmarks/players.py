@@ -1,17 +1,22 @@
-"""RuleBandit and its peers behind one interface, each through its own Python calls.
+"""RuleBandit and its peers as plain learners, each through its own Python calls.
 
-A player prepares its input for every step beforehand, so that timings leave that out. Peers get
-what a careful user would give them, even where that takes a look ahead: standardised numbers,
-indicator columns, rewards in a fitting unit, and word of whether the task drifts or is noisy.
+Beside `act` and `learn`, a player has `contexts`: the task's rows in the form that it takes, made
+beforehand so that timings leave that out. Peers get what a careful user would give them, even where
+that takes a look ahead: standardised numbers, indicator columns, rewards in a fitting unit, and
+word of whether the task drifts or is noisy.
 """
 
 from collections import deque
 from functools import partial
+from itertools import count
 
 import numpy as np
 import polars as pl
 from scipy.linalg.blas import dger
 from tasks import Task
+
+import rulebandit as rb
+from rulebandit.core.actions import Named
 
 MEMORY = 3000  # rows that a windowed peer keeps on a task that drifts
 
@@ -21,14 +26,41 @@ class Unsuited(Exception):
 
 
 def play(player, task: Task, steps: range | None = None) -> list[int]:
-    """Decide and learn step by step; return the actions chosen."""
-    chosen, steps = [], steps or range(task.steps)
-    act, learn, delay, first = player.act, player.learn, task.delay, steps.start
-    for t in steps:
-        chosen.append(act(t))
-        if (due := t - delay) >= first:
-            learn(due, chosen[due - first])
-    return chosen
+    """Let a player decide and learn step by step; return the actions chosen."""
+    world = Stream(task, player.contexts, steps or range(task.steps))
+    rb.simulate(Delayed(player, task.delay) if task.delay else player, world)
+    return world.chosen
+
+
+class Stream(rb.worlds.World):
+    """One run through some of a task's steps, shown as the given contexts."""
+
+    def __init__(self, task: Task, contexts, steps: range):
+        self.rewards, self.contexts, self.rows = task.rewards, contexts, steps
+        self.actions, self.chosen = Named(range(task.actions)), []
+        self.steps = self.length = len(steps)
+
+    def rounds(self, seed=None):
+        def pay(t, action):
+            self.chosen.append(action)
+            return rb.worlds.Outcome(self.rewards[t, action])
+
+        return (rb.worlds.Round(self.contexts[t], partial(pay, t)) for t in self.rows)
+
+
+class Delayed:
+    """A learner that hears each reward `delay` steps late."""
+
+    def __init__(self, learner, delay):
+        self.learner, self.delay, self.waiting = learner, delay, deque()
+
+    def act(self, context):
+        return self.learner.act(context)
+
+    def learn(self, context, action, reward):
+        self.waiting.append((context, action, reward))
+        if len(self.waiting) > self.delay:
+            self.learner.learn(*self.waiting.popleft())
 
 
 def standardised(frame: pl.DataFrame) -> pl.DataFrame:
@@ -60,16 +92,14 @@ class RuleBandit:
     """Default settings, raw contexts and raw rewards."""
 
     def __init__(self, task, seed):
-        import rulebandit as rb
-
         self.agent = rb.RuleBandit(range(task.actions), seed=seed)
-        self.rows, self.reward = task.contexts.to_dicts(), task.rewards.item
+        self.contexts = task.contexts.to_dicts()
 
-    def act(self, t):
-        return self.agent.act(self.rows[t]).action
+    def act(self, context):
+        return self.agent.act(context).action
 
-    def learn(self, t, action):
-        self.agent.learn(self.rows[t], action, self.reward(t, action))
+    def learn(self, context, action, reward):
+        self.agent.learn(context, action, reward)
 
 
 class Vowpal:
@@ -81,24 +111,24 @@ class Vowpal:
         if _STEADY in options and not task.drifts:
             raise Unsuited("for drift only")
         self.model = Workspace(f"--cb_explore_adf -q ca -b 22 --quiet {options}")
-        self.shared = [f"shared |c {row}" for row in vowpal_features(task.contexts)]
+        self.contexts = [f"shared |c {row}" for row in vowpal_features(task.contexts)]
         self.arms = [f"|a a{action}" for action in range(task.actions)]
-        self.cost = (-task.rewards / task.unit).item
-        self.draws = np.random.default_rng([seed, 1]).random(task.steps).tolist()
-        self.chances = {}
+        self.draws = iter(np.random.default_rng([seed, 1]).random(task.steps).tolist())
+        self.unit = float(task.unit)
+        self.chances = deque()  # rewards come in the order of decisions
 
-    def act(self, t):
-        chances = self.model.predict([self.shared[t], *self.arms])
-        action, left = 0, self.draws[t] * sum(chances)
+    def act(self, context):
+        chances = self.model.predict([context, *self.arms])
+        action, left = 0, next(self.draws) * sum(chances)
         while (left := left - chances[action]) > 0 and action < len(chances) - 1:
             action += 1
-        self.chances[t] = chances[action]
+        self.chances.append(chances[action])
         return action
 
-    def learn(self, t, action):
+    def learn(self, context, action, reward):
         arms = self.arms.copy()
-        arms[action] = f"0:{self.cost(t, action)}:{self.chances.pop(t)} {arms[action]}"
-        self.model.learn([self.shared[t], *arms])
+        arms[action] = f"0:{-reward / self.unit}:{self.chances.popleft()} {arms[action]}"
+        self.model.learn([context, *arms])
 
 
 class LinUCB:
@@ -107,28 +137,28 @@ class LinUCB:
     def __init__(self, task, seed, alpha, forgets=False):
         if forgets and not task.drifts:
             raise Unsuited("for drift only")
-        self.x, self.rewards = matrix(task.contexts), task.rewards / task.unit
+        self.contexts, self.unit = matrix(task.contexts), task.unit
         self.alpha, self.rng = alpha, np.random.default_rng([seed, 1])
-        self.inverses = np.tile(np.eye(self.x.shape[1]), (task.actions, 1, 1))
-        self.sums = np.zeros((task.actions, self.x.shape[1]))
+        self.inverses = np.tile(np.eye(self.contexts.shape[1]), (task.actions, 1, 1))
+        self.sums = np.zeros((task.actions, self.contexts.shape[1]))
         self.kept, self.capacity = deque(), MEMORY if forgets else task.steps
 
-    def act(self, t):
-        gains = self.inverses @ self.x[t]
-        bounds = (gains * self.sums).sum(axis=1) + self.alpha * np.sqrt(gains @ self.x[t])
+    def act(self, x):
+        gains = self.inverses @ x
+        bounds = (gains * self.sums).sum(axis=1) + self.alpha * np.sqrt(gains @ x)
         return int((bounds + 1e-9 * self.rng.random(len(bounds))).argmax())
 
-    def learn(self, t, action):
-        self.kept.append((t, action))
-        self._update(t, action, 1)
+    def learn(self, x, action, reward):
+        self.kept.append((x, action, reward / self.unit))
+        self._update(*self.kept[-1], 1)
         if len(self.kept) > self.capacity:
             self._update(*self.kept.popleft(), -1)
 
-    def _update(self, t, action, sign):
-        x, inverse = self.x[t], self.inverses[action]
+    def _update(self, x, action, reward, sign):
+        inverse = self.inverses[action]
         gain = inverse @ x
         dger(-sign / (1 + sign * gain @ x), gain, gain, a=inverse.T, overwrite_a=True)
-        self.sums[action] += sign * self.rewards[t, action] * x
+        self.sums[action] += sign * reward * x
 
 
 class Mabwiser:
@@ -137,18 +167,18 @@ class Mabwiser:
     def __init__(self, task, seed):
         from mabwiser.mab import MAB, LearningPolicy
 
-        self.x, self.rewards = matrix(task.contexts), task.rewards / task.unit
-        if self.x.shape[1] > 150 or task.actions > 30:
+        self.contexts, self.unit = matrix(task.contexts), task.unit
+        if self.contexts.shape[1] > 150 or task.actions > 30:
             raise Unsuited("too slow at this size; linucb is the same algorithm")
         self.model = MAB(list(range(task.actions)), LearningPolicy.LinUCB(alpha=0.5), seed=seed)
-        self.actions, self.learned = task.actions, 0
+        self.actions, self.learned, self.turns = task.actions, 0, count()
 
-    def act(self, t):
+    def act(self, x):
         ready = self.learned >= self.actions
-        return self.model.predict(self.x[t : t + 1]) if ready else t % self.actions
+        return self.model.predict(x[None]) if ready else next(self.turns) % self.actions
 
-    def learn(self, t, action):
-        self.model.partial_fit([action], [self.rewards[t, action]], self.x[t : t + 1])
+    def learn(self, x, action, reward):
+        self.model.partial_fit([action], [reward / self.unit], x[None])
         self.learned += 1
 
 
@@ -158,29 +188,34 @@ class Gittins:
 
         self.decide, self.resolve = gittins.decide, gittins.learn
         self.state = gittins.create(bits=14, horizon=3600.0, **options)
-        self.rows = standardised(task.contexts).to_dicts()
+        self.contexts = standardised(task.contexts).to_dicts()
         self.arms = [(f"a{action}", {}) for action in range(task.actions)]
-        self.reward, self.salt, self.open = (task.rewards / task.unit).item, str(seed), {}
-        self.delay = task.delay
+        self.unit, self.salt, self.now = float(task.unit), str(seed), -1.0  # a second a step
+        self.open = deque()  # rewards come in the order of decisions
 
-    def act(self, t):
-        record = self.decide(self.state, self.rows[t], self.arms, float(t), self.salt)
-        self.open[t] = record.decision_id
+    def act(self, context):
+        self.now += 1
+        record = self.decide(self.state, context, self.arms, self.now, self.salt)
+        self.open.append(record.decision_id)
         return record.chosen
 
-    def learn(self, t, action):
-        self.resolve(self.state, self.open.pop(t), self.reward(t, action), float(t + self.delay))
+    def learn(self, context, action, reward):
+        self.resolve(self.state, self.open.popleft(), reward / self.unit, self.now)
 
 
 class Forest:
     """Thirty extra trees per action, refitted whenever the log has grown by 15%. It chooses by an
-    upper bound from their spread, and is told whether rewards are noisy."""
+    upper bound from their spread, and is told whether rewards are noisy.
+
+    Its context is a row's number, so that it can score all rows up to the next refit in one call.
+    """
 
     def __init__(self, task, seed, forgets=False):
         if forgets and not task.drifts:
             raise Unsuited("for drift only")
         self.x = np.ascontiguousarray(matrix(task.contexts), np.float32)
-        self.rewards, self.capacity = task.rewards / task.unit, MEMORY if forgets else task.steps
+        self.contexts, self.rewards = range(task.steps), np.full(task.steps, np.nan)
+        self.unit, self.capacity = task.unit, MEMORY if forgets else task.steps
         self.leaf = 1 if np.isin(task.means, (0, 1)).all() else 10
         self.rng, self.actions = np.random.RandomState(seed), task.actions
         self.log, self.plan, self.fitted = [], deque(), {}
@@ -195,14 +230,15 @@ class Forest:
             self.plan.extend(np.argmax(bounds, axis=0).tolist())
         return self.plan.popleft()
 
-    def learn(self, t, action):
+    def learn(self, t, action, reward):
         self.log.append((t, action))
+        self.rewards[t] = reward / self.unit
 
     def _bound(self, action, steps, ahead):
         if not len(steps):
             return np.ones(len(ahead))
         if not np.array_equal(steps, self.fitted.get(action, [None])[0]):
-            self.fitted[action] = steps, self._trees(self.x[steps], self.rewards[steps, action])
+            self.fitted[action] = steps, self._trees(self.x[steps], self.rewards[steps])
         votes = np.array([tree.predict(ahead)[:, 0] for tree in self.fitted[action][1]])
         tie_break = 1e-6 * self.rng.random(len(ahead))
         return votes.mean(axis=0) + 0.25 * votes.std(axis=0) + len(steps) ** -0.5 + tie_break
@@ -226,10 +262,10 @@ class Xcsf:
     def __init__(self, task, seed, explore):
         import xcsf
 
-        self.x, self.rewards = task.contexts.to_numpy(), task.rewards
-        if self.x.dtype != bool or not np.isin(task.means, (0, 1)).all():
+        cells = task.contexts.to_numpy()
+        if cells.dtype != bool or not np.isin(task.means, (0, 1)).all():
             raise Unsuited("for multiplexers only")
-        self.x, width = np.ascontiguousarray(self.x, float), self.x.shape[1]
+        self.contexts, width = np.ascontiguousarray(cells, float), cells.shape[1]
         size, wild = next(s for bits, s in _XCS_SIZES.items() if width <= bits)
         self.model = xcsf.XCS(
             x_dim=width, y_dim=1, n_actions=2, omp_num_threads=1, random_state=seed + 1,
@@ -240,15 +276,15 @@ class Xcsf:
         )  # fmt: skip
         self.explore, self.rng = explore, np.random.default_rng([seed, 1])
 
-    def act(self, t):
+    def act(self, x):
         if self.rng.random() < self.explore:
             return int(self.rng.integers(2))
-        return int(self.best(self.x[t : t + 1])[0])
+        return int(self.best_many(x[None])[0])
 
-    def learn(self, t, action):
-        self.model.fit(self.x[t], action, self.rewards[t, action])
+    def learn(self, x, action, reward):
+        self.model.fit(x, action, reward)
 
-    def best(self, x):
+    def best_many(self, x):
         return self.model.predict(x, cover=[0.0]).argmax(axis=1)
 
 

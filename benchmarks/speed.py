@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import tasks
-from players import PLAYERS, matrix, play, vowpal_features
+from players import PLAYERS, matrix, vowpal_features
 
 import rulebandit as rb
 
@@ -31,6 +31,14 @@ PARTS = {}
 def part(measure):
     PARTS[measure.__name__] = measure
     return measure
+
+
+def drive(player, task, steps):
+    """A bare loop: `simulate` would add its own time to each step, and blur the comparison."""
+    act, learn, contexts, reward = player.act, player.learn, player.contexts, task.rewards.item
+    for t in steps:
+        action = act(context := contexts[t])
+        learn(context, action, reward(t, action))
 
 
 class Bench:
@@ -49,9 +57,8 @@ class Bench:
     def rate(self, learner, task, start=0):
         """Steps a second from `start` on."""
         player = PLAYERS[learner](task, 0)
-        if start:
-            play(player, task, range(start))
-        return (task.steps - start) / self.seconds(play, player, task, range(start, task.steps))
+        drive(player, task, range(start))
+        return (task.steps - start) / self.seconds(drive, player, task, range(start, task.steps))
 
     def show(self, what, figure, target="", met=True):
         self.missed += not met
@@ -77,7 +84,7 @@ def warm_up():
     """Compile, or load compiled code, before anything is timed."""
     task = segments(3000)
     player = PLAYERS["rulebandit"](task, 0)
-    play(player, task)
+    drive(player, task, range(task.steps))
     player.agent.learn_many(task.contexts, *logged(task))
     player.agent.act_many(task.contexts)
     return player.agent
@@ -120,7 +127,7 @@ def batches(bench):
     agent = rb.RuleBandit(range(task.actions), seed=0)
     mab = MAB(list(range(task.actions)), LearningPolicy.LinUCB(alpha=0.5))
 
-    def drive(options):
+    def run_vw(options):
         Workspace(f"--cb_explore {task.actions} --quiet -d {folder}/log {options}").finish()
 
     with tempfile.TemporaryDirectory() as folder:
@@ -131,12 +138,12 @@ def batches(bench):
             "learn_many": [
                 (agent.learn_many, task.contexts, actions, rewards),
                 (mab.fit, actions, rewards, x),
-                (drive, f"-f {folder}/model"),
+                (run_vw, f"-f {folder}/model"),
             ],
             "act_many": [
                 (agent.act_many, task.contexts),
                 (mab.predict, x),
-                (drive, f"-t -i {folder}/model"),
+                (run_vw, f"-t -i {folder}/model"),
             ],
         }
         for name, trio in calls.items():
@@ -156,8 +163,11 @@ def pause(bench):
     multiplexer = tasks.multiplexer(np.random.default_rng(0), 4, total)
     for name, task in {"segments": segments(total), "mux-20": multiplexer}.items():
         player = PLAYERS["rulebandit"](task, 0)
-        play(player, task, range(full))
-        ms = 1000 * max(bench.seconds(player.learn, t, player.act(t)) for t in range(full, total))
+        drive(player, task, range(full))
+        ms = 0.0
+        for context, rewards in zip(player.contexts[full:], task.rewards[full:], strict=True):
+            action = player.act(context)
+            ms = max(ms, 1000 * bench.seconds(player.learn, context, action, rewards.item(action)))
         bench.show(f"longest pause in learn, {name}", f"{ms:.0f} ms", "under 100 ms", ms < 100)
 
 
@@ -167,8 +177,7 @@ def memory(bench):
     task, tenth = segments(bench.size(250_000)), bench.size(1_000_000)
     player, stream, sizes = PLAYERS["rulebandit"](task, 0), cycle(range(task.steps)), []
     for _ in range(10):
-        for t in islice(stream, tenth):
-            player.learn(t, player.act(t))
+        drive(player, task, islice(stream, tenth))
         sizes.append(psutil.Process().memory_info().rss / 2**20)
     figure = (
         f"{sizes[0]:.0f} MB, then at most {max(sizes):.0f} MB, and {sizes[-1]:.0f} MB at the end"
@@ -237,10 +246,10 @@ def grown(rows, columns, actions):
     rng = np.random.default_rng(0)
     x = rng.random((columns, 20_000)).round(3)
     means = 0.2 + 0.3 * (x[np.arange(actions) % 10].T > 0.7) * rng.random(actions)
-    player = PLAYERS["rulebandit"](tasks.clicks(rng, tasks.numbered("x", x), means), 0)
+    task = tasks.clicks(rng, tasks.numbered("x", x), means)
+    player = PLAYERS["rulebandit"](task, 0)
     before, begun = psutil.Process().memory_info().rss, time.process_time()
-    for t in islice(cycle(range(20_000)), rows):
-        player.learn(t, player.act(t))
+    drive(player, task, islice(cycle(range(20_000)), rows))
     print(time.process_time() - begun, before / 2**20)
 
 

@@ -1,4 +1,16 @@
-"""All of the package's Numba machinery. No other module imports numba."""
+"""All of the package's Numba machinery. No other module imports numba.
+
+Some of it relies on more than Numba documents, where speed leaves no choice:
+
+- `_nrt=False` turns reference counting off, in the function and in all that it calls;
+- `no_cfunc_wrapper` spares compiling a wrapper for C callers;
+- a state is a plain struct, which `pinned` copies to memory of its own, and `get_overload` gives a
+  function that does not look at its arguments' types;
+- `ConfigStack` holds the caller's options, and a callee is compiled once for each set of them;
+- cache files are named after a function's `__qualname__`.
+
+So pyproject.toml caps Numba's version, and tests/core/test_jit.py tests each of these.
+"""
 
 import ctypes
 import functools
@@ -12,7 +24,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event, types
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, overload, register_jitable
+from numba.core.targetconfig import ConfigStack
+from numba.extending import intrinsic, overload
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -20,18 +33,21 @@ _CONFIG: Any = numba.config
 _ROOT = Path(__file__).parents[2]
 # Sums may be reordered, so that loops vectorise. NaN keeps its meaning: it marks a missing value.
 _OPTIONS: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+_OPTIONS["no_cfunc_wrapper"] = True
 _CALLED: Any = {**_OPTIONS, "forceinline": False}  # or it is inherited from the caller
 _INLINED: Any = {**_OPTIONS, "forceinline": True}
 
 
 def kernel(fn: F) -> F:
     """Let compiled code call the small helper `fn`, which stays an ordinary Python function."""
-    return register_jitable(**_INLINED)(fn)
+    _implement(fn, lambda *types: fn, _INLINED)
+    return fn
 
 
 def routine(fn: F) -> F:
     """Like `kernel`, for a long function: it is not inlined, so it compiles sooner."""
-    return register_jitable(**_CALLED)(fn)
+    _implement(fn, lambda *types: fn, _CALLED)
+    return fn
 
 
 def generic(default: F) -> F:
@@ -41,17 +57,34 @@ def generic(default: F) -> F:
     def dispatch(state: Any, *args: Any) -> Any:
         return getattr(type(state), default.__name__, default)(state, *args)
 
-    @overload(dispatch, strict=False, jit_options=_INLINED)
     def pick(state: Any, *args: Any) -> Any:
         return getattr(state.instance_class, default.__name__, default)
 
+    _implement(dispatch, pick, _INLINED)
     return cast(F, dispatch)
+
+
+def _implement(fn: Any, pick: Callable[..., Any], options: Any) -> None:
+    """In compiled code, let `fn` stand for the function that `pick` gives for its arguments' types.
+
+    It checks indices if its caller does, an option that Numba itself does not pass on.
+    """
+
+    def register(checked: bool) -> None:
+        @overload(fn, strict=False, jit_options=options | {"boundscheck": checked})
+        def implementation(*args: Any, **named: Any) -> Any:
+            caller = ConfigStack.top_or_none()
+            return pick(*args) if bool(caller and caller.boundscheck) == checked else None
+
+    register(checked=False)
+    register(checked=True)
 
 
 def compiled(fn: F, *example: object) -> F:
     """Return `fn` compiled for arguments typed like `example`. Keep the result.
 
     It releases the GIL, and runs without reference counting: it may not allocate arrays.
+    If `fn` or a state's class is a user's own, it checks every index, and is never cached.
     """
     if _CONFIG.DISABLE_JIT:
         return fn
@@ -63,42 +96,47 @@ def pinned(fn: Callable[..., Any], state: Any, *example: object) -> Callable[...
 
     Unpacking a state's arrays costs more than such a call, so it is done once and kept in memory:
     `fn(kind, address, ...)` starts with `unpinned(kind, address)`, and the result is called as
-    `(state, ...)`. It keeps the GIL and does not check its arguments' types, so the caller must.
+    `(state, ...)`. It keeps the GIL. It refuses a state of another type, but does not check the
+    types of the other arguments, so the caller must.
     """
     if _CONFIG.DISABLE_JIT:
         return lambda state, *args: fn(state, 0, *args)
     kind, machine = numba.typeof(state), cpu_target.target_context
-    memory = ctypes.create_string_buffer(machine.get_abi_sizeof(machine.get_value_type(kind)) + 16)
+    size = machine.get_abi_sizeof(machine.get_value_type(kind))
     signature = types.TypeRef(kind), types.intp, *map(numba.typeof, example)
     run = _specialise(fn, signature, nogil=False).get_overload(signature)
-    pin, address, held = (
-        _specialise(_pin, (kind, types.intp), nogil=False),
-        ctypes.addressof(memory),
-        (None, memory),
-    )
+    store = _specialise(_pin, (kind, types.intp), nogil=False)  # this one does check types
+    cls = type(state)
+
+    def pin(state: Any) -> tuple[Any, int, object]:
+        memory = ctypes.create_string_buffer(size)
+        try:
+            if type(state) is not cls:  # which Numba knows by name only
+                raise TypeError(f"it is a {type(state).__name__}")
+            store(state, address := ctypes.addressof(memory))
+        except TypeError as error:
+            raise TypeError(f"the types in a {cls.__name__} may not change") from error
+        # A second reference to an array stops `ndarray.resize` from moving its data.
+        return state, address, (memory, *_fields(state))
+
+    latest = pin(state)
 
     def call(state: Any, *args: Any) -> Any:
-        nonlocal held
+        nonlocal latest
+        held = latest  # keeps all that the address leads to alive, whatever other threads pin
         if state is not held[0]:
-            pin(state, address)
-            held = state, memory  # the pinned addresses are good only while both are alive
-        return run(None, address, *args)
+            latest = held = pin(state)
+        return run(None, held[1], *args)
 
     return call
 
 
-def unpinned(kind: Any, address: int) -> Any:
-    """The state that `pinned` keeps at an address. With the JIT off, `kind` is the state itself."""
-    return kind
+def _fields(state: Any) -> list[Any]:
+    return [f for part in state for f in _fields(part)] if isinstance(state, tuple) else [state]
 
 
 def _pin(state: Any, address: int) -> None:
     _store(state, address)  # type: ignore[call-arg]
-
-
-@overload(unpinned, strict=False, jit_options=_INLINED)
-def _unpinned(kind: Any, address: Any) -> Any:
-    return lambda kind, address: _load(kind, address)  # type: ignore[call-arg]
 
 
 @intrinsic
@@ -116,6 +154,10 @@ def _load(typing: Any, kind: Any, address: Any) -> Any:
         return builder.load(builder.inttoptr(args[1], layout.as_pointer()), typ=layout, align=8)
 
     return kind.instance_type(kind, address), read
+
+
+# The state that `pinned` keeps at an address. With the JIT off, `kind` is the state itself.
+unpinned: Any = (lambda kind, address: kind) if _CONFIG.DISABLE_JIT else _load
 
 
 def entry(fn: F) -> F:
@@ -142,7 +184,7 @@ def on_first_compile(tell: Callable[[], None]) -> None:
         def on_end(self, event: object) -> None:
             pass
 
-    event.register("numba:run_pass", Listener())
+    event.register("numba:compile", Listener())
 
 
 @functools.cache
@@ -154,7 +196,7 @@ def _specialise(fn: Any, signature: tuple[Any, ...], nogil: bool) -> Any:
     stem = f"{fn.__name__}_{_digest(repr((signature, nogil, _CONFIG.BOUNDSCHECK)))}"
     clone = FunctionType(fn.__code__, fn.__globals__, closure=fn.__closure__)
     clone.__qualname__ = f"{stem}_{_digest(_sources(modules)) if ours else ''}"
-    options = {**_OPTIONS, "nogil": nogil, "_nrt": False, "no_cfunc_wrapper": True}
+    options = {**_OPTIONS, "nogil": nogil, "boundscheck": not ours, "_nrt": False}
     try:
         dispatcher: Any = numba.njit(cache=ours, **options)(clone)
     except RuntimeError:  # nowhere writable to keep a cache

@@ -91,6 +91,7 @@ def test_a_world_can_come_from_the_users_own_file(command, tmp_path):
         ("run copy-20", "crbp, cascade and table"),
         ("run corridor --switch-at 5", "only dealt worlds"),
         ("run mine.py", "mine.py:NAME"),
+        ("run shop --learner mine.py", "mine.py:NAME"),
         ("run gym:a:b:c", "cannot make"),
         (f"run i0 --switch-at {10**20}", "--switch-at must be"),
         ("run shop --plot p.jpg", "picture format"),
@@ -114,6 +115,7 @@ def test_a_mistake_ends_in_one_line(command, words, message):
         ("it = Function([0], lambda r: {}['x'], max)", "mine.py:it", "line 2: KeyError: 'x'"),
         ("it = Function([0], lambda: {}, max)", "mine.py:it", "using mine.py: TypeError"),
         ("it = 3", "shop --learner mine.py:it(z=1)", "using mine.py: TypeError"),
+        ("def it(actions, seed): pass", "shop --learner mine.py:it(z=1)", "argument 'z'"),
     ],
 )
 def test_a_fault_in_the_users_file_is_located(command, tmp_path, code, words, message):

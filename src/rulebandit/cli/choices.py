@@ -22,6 +22,8 @@ _FORMULA = re.compile(r"(?i)\bi[0-9]+\b| (and|or|xor) ")
 def learner_from(text: str) -> Make:
     """A learner's name or FILE.py:NAME, with any parameters in brackets: `iekdnf(k=3, z=2)`."""
     name, bracket, rest = text.strip().partition("(")
+    if name.endswith(".py"):
+        raise InputError(f"name the learner in that file too: {name}:NAME")
     own = OWN.fullmatch(name)
     make: Make = defined(*own.groups()) if own else registry.named(name.strip())
     if not bracket:

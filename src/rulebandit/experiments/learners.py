@@ -54,6 +54,7 @@ def new_learner(make: Any, actions: Any, seed: int) -> AnyLearner:
 
 
 def _copied(original: Any, seed: int) -> Any:
+    check_methods(original)
     try:
         learner = copy.deepcopy(original)
     except (TypeError, copy.Error) as error:
@@ -67,7 +68,10 @@ def _copied(original: Any, seed: int) -> Any:
 
 def _called(make: Any, actions: Any, seed: int) -> Any:
     """Leave out the actions or the seed if `make` has no place for them."""
-    parameters = list(inspect.signature(make).parameters.values())
+    try:
+        parameters = list(inspect.signature(make).parameters.values())
+    except ValueError:  # it is written in C, or is given a wrong setting, which the call names
+        return make(actions, seed=seed)
     takes_seed = any(p.name == "seed" or p.kind == p.VAR_KEYWORD for p in parameters)
     named = {"seed": seed} if takes_seed else {}
     takes_actions = parameters and _is_for_actions(parameters[0])

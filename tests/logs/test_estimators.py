@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from rulebandit.logs.diagnostics.balance import overrepresented
-from rulebandit.logs.estimation.comparison import Comparison
+from rulebandit.logs.estimation.comparison import Comparison, Scale
 from rulebandit.logs.estimation.estimators import Estimators
 from rulebandit.logs.estimation.intervals import Mean
 from rulebandit.logs.estimation.propensity import PropensityModel
@@ -133,7 +133,9 @@ def test_the_luckiest_of_equal_actions_is_not_taken_at_face_value():
         actions, chosen = rng.integers(10, size=(2, 3000))
         rewards = 1.0 * (rng.random(3000) < 0.3)
         estimators = summed(actions, rewards, np.full(3000, 0.1), np.full((3000, 10), 0.3), chosen)
-        comparison = Comparison(estimators, "dr")
+        comparison = Comparison(
+            estimators, "dr", Scale(np.zeros(10), np.ones(10), 1), np.ones(10, bool)
+        )
         value, lift = comparison.value(comparison.best), comparison.lift()
         covered.append([value.low <= 0.3 <= value.high, lift.low <= 0 <= lift.high])
         claimed.append([lift.low > 0, comparison.over_logged(comparison.best).low > 0])

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rulebandit.core.errors import InputError, real, unknown, whole
 from rulebandit.learners.base import Learner
+from rulebandit.learners.rulebandit.agent import RuleBandit
 from rulebandit.logs.diagnostics.design import check_design
 from rulebandit.logs.estimation.cross_fitting import Choices, Chooser, CrossFitter
 from rulebandit.logs.estimation.estimators import ESTIMATORS, Estimator
@@ -19,6 +19,8 @@ from rulebandit.logs.reading.log import MAX_REWARD, Log, MissingReward
 from rulebandit.logs.reading.opening import opened, states_its_roles
 from rulebandit.logs.reading.roles import Roles, as_names
 from rulebandit.logs.result import Result
+from rulebandit.logs.selection.confinement import confined
+from rulebandit.logs.selection.pruning import pruned
 from rulebandit.logs.verdict.conclusion import Conclusion
 from rulebandit.logs.verdict.findings import Method
 from rulebandit.rules.policy import Policy
@@ -64,19 +66,24 @@ def learn_from_log(
         checked = Log(origin, roles, missing_reward, seed)
     fitter = _fitter(checked, randomized, estimator, minimise, costs)
     suspects, sample = check_design(fitter), checked.sample
-    fit = partial(fitter.fit, distil=lambda agent: agent.policy(max_rules))
+
+    def distil(agent: RuleBandit) -> Policy:
+        return confined(agent.policy(max_rules), checked, agent, fitter.costs, max_rules)
+
     method: Method
     if checked.share < 1:
         method, folds = "held out", held_out(checked)
-        final = fit(sample := folds.others(sample, 0))
+        final = fitter.fit(sample := folds.others(sample, 0), distil)
         models = [replace(final, policy=None)]
+        contrasts = fitter.contrasts(sample, np.zeros(len(sample), np.int64), [final])
     else:
         method, folds = "cross-fitted", crossed(checked)
         *models, final = on_all_cores(
-            lambda k: fit(folds.others(sample, k), scores=k < folds.size), folds.size + 1
+            lambda k: fitter.fit(folds.others(sample, k), distil, k < folds.size), folds.size + 1
         )  # no row is in the last fold, so its others are all rows
-    policy = final.policy
-    assert policy is not None
+        contrasts = fitter.contrasts(sample, folds.of_bucket[sample.buckets], models)
+    assert final.policy is not None
+    policy = pruned(final.policy, checked, contrasts)
     estimators = fitter.score(fitter.chooser(policy), len(policy.branches), folds, models)
     conclusion = Conclusion(fitter, estimators, policy.branches, method)
     findings = conclusion.findings(policy, folds.size, len(sample), suspects)

@@ -27,6 +27,16 @@ PROPENSITY_PAIRS, NEGATIVE_SAMPLES = 200_000, 3
 # Lower keeps more rows, with larger and less certain weights.
 TRIMMING = 0.05
 
+# Selection
+
+# A rule is in doubt unless the fold models give its action to this fraction of its rows, and is
+# then dropped unless that loses so many standard errors. Higher values of either drop more junk,
+# and more rules that are true but weak.
+STABILITY, PRUNING_ERRORS = 0.6, 1.5
+# The most categories that a condition lists to keep to what was allowed. More save more rules, and
+# let a column of ids do it.
+MAX_BARRED_VALUES = 20
+
 # Support: stricter values withhold more true claims, and looser ones let through intervals that
 # do not cover.
 

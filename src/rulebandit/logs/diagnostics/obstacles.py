@@ -14,13 +14,19 @@ from rulebandit.rules.conditions import shown
 class Obstacle(NamedTuple):
     """Why no lift can be claimed, whatever the estimates say."""
 
-    kind: Literal["too little data", "poor overlap", "deterministic logger"]
+    kind: Literal["too little data", "poor overlap", "deterministic logger", "no common action"]
     reason: str
 
 
 def obstacle(fitter: CrossFitter, comparison: Comparison, departures: list[int]) -> Obstacle | None:
     """`departures` are the rules that give another action than the best fixed one."""
     log, estimators, best = fitter.log, comparison.estimators, comparison.best
+    if not log.always_allowed[best]:
+        return Obstacle(
+            "no common action",
+            f"Column {shown(log.roles.allowed)} rules out each action on some rows, so there is no "
+            "one action for everybody to compare with.",
+        )
     needed = max(tuning.MIN_EVENTS, tuning.MIN_EVENTS_PER_ACTION * len(log.actions))
     if log.events < needed:
         return Obstacle(

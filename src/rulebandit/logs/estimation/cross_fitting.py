@@ -9,7 +9,7 @@ folds (Chernozhukov and others 2018, "Double/debiased machine learning"). Two po
 The second measures the procedure that made the first, free of overfitting.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.learners.rulebandit.agent import RuleBandit
+from rulebandit.logs.estimation.contrast import Contrasts
 from rulebandit.logs.estimation.estimators import Estimators
 from rulebandit.logs.estimation.folds import Folds
 from rulebandit.logs.estimation.propensity import PropensityModel
@@ -55,7 +56,7 @@ class CrossFitter:
     def __init__(self, log: Log, setup: Setup) -> None:
         self.log, self.setup = log, setup
         self.sign = -1.0 if setup.minimise else 1.0
-        self.costs = np.array([setup.costs.get(action, 0.0) for action in log.actions])
+        self.costs: Floats = np.array([setup.costs.get(action, 0.0) for action in log.actions])
         self.shares: Floats = log.counts / len(log)
 
     def propensities(self, rows: Rows, model: PropensityModel | None = None) -> Floats:
@@ -83,18 +84,42 @@ class CrossFitter:
 
         return choose
 
+    def net_rewards(self, rows: Rows) -> Floats:
+        return self.sign * rows.rewards - self.costs[rows.actions]
+
+    def contrasts(self, rows: Rows, folds: Ints, models: list[FoldModel]) -> Contrasts:
+        """Against the policy of each row's model, whose index is in `folds`."""
+        reference, (baselines, weights) = np.zeros(len(rows), np.int64), np.zeros((2, len(rows)))
+        for at, part, model in self._parts(rows, folds, models):
+            assert model.policy is not None
+            reference[at] = self.chooser(model.policy)(part.contexts).actions
+            baselines[at] = self._expected(part, model)[np.arange(len(at)), reference[at]]
+            weights[at] = 1 / self.propensities(part, model.propensity)
+        return Contrasts(rows, reference, self.net_rewards(rows) - baselines, weights)
+
     def score(
         self, choose: Chooser, rules: int, folds: Folds, models: list[FoldModel]
     ) -> Estimators:
         """Score the whole log. A fold model's policy, if it has one, is the out-of-fold policy."""
         estimators = Estimators(len(self.costs), 2, rules)
-        step = _EXPECTED_CELLS // len(self.costs)
         for batch in self.log.batches():
-            for fold, model in enumerate(models):
-                scored = batch.take(folds.of_bucket[batch.buckets] == fold)
-                for start in range(0, len(scored), step):
-                    self._add(estimators, scored.take(slice(start, start + step)), choose, model)
+            for _, rows, model in self._parts(batch, folds.of_bucket[batch.buckets], models):
+                self._add(estimators, rows, choose, model)
         return estimators
+
+    def _parts(
+        self, rows: Rows, folds: Ints, models: list[FoldModel]
+    ) -> Iterator[tuple[Ints, Rows, FoldModel]]:
+        """Each model's rows and their places, in pieces that bound the memory for its forecasts."""
+        step = _EXPECTED_CELLS // len(self.costs)
+        for fold, model in enumerate(models):
+            places = np.flatnonzero(folds == fold)
+            for start in range(0, len(places), step):
+                at = places[start : start + step]
+                yield at, rows.take(at), model
+
+    def _expected(self, rows: Rows, model: FoldModel) -> Floats:
+        return model.agent.expected(rows.contexts.select(self.log.features)) - self.costs
 
     def _add(self, estimators: Estimators, rows: Rows, choose: Chooser, model: FoldModel) -> None:
         in_sample = choose(rows.contexts)
@@ -105,9 +130,9 @@ class CrossFitter:
             in_sample.rules,
             rows.buckets,
             rows.actions,
-            self.sign * rows.rewards - self.costs[rows.actions],
+            self.net_rewards(rows),
             1 / self.propensities(rows, model.propensity),
-            model.agent.expected(rows.contexts) - self.costs,
+            self._expected(rows, model),
             [in_sample.actions, out_of_fold.actions],
         )
         if self.log.ruled_out.any():

@@ -12,6 +12,10 @@ for a studentised mean (Johnson 1978).
 
 Our own heuristics: the correction only ever lengthens the long side, k is `SKEW_FACTOR` and not 1,
 and t stands in it for the normal quantile.
+
+That formula gives no width to a sample without a success. But n rows miss, one time in 40, a kind
+of outcome that makes up 1 - 0.025^(1/n) of all (Clopper and Pearson 1934), and `unseen` gives that
+fraction, for a floor under the interval's reach.
 """
 
 import math
@@ -36,9 +40,8 @@ class Estimate(NamedTuple):
     high: float
 
     def within(self, least: float, most: float) -> "Estimate":
-        """Without the ends that no true value could reach."""
-        mean, low, high = self
-        return Estimate(mean, min(max(low, least), mean), max(min(high, most), mean))
+        """Without what no true value could reach."""
+        return Estimate(*(min(max(figure, least), most) for figure in self))
 
     def negated(self) -> "Estimate":
         return Estimate(0.0 - self.mean, 0.0 - self.high, 0.0 - self.low)
@@ -59,6 +62,9 @@ class Mean:
         value = float(sums.sum() / total)
         return cls(value, (sums - value * counts) / total)
 
+    def __add__(self, other: "Mean") -> "Mean":
+        return Mean(self.value + other.value, self.influence + other.influence)
+
     def __sub__(self, other: "Mean") -> "Mean":
         return Mean(self.value - other.value, self.influence - other.influence)
 
@@ -68,20 +74,23 @@ class Mean:
         buckets = np.count_nonzero(self.influence)
         return math.sqrt(self.influence @ self.influence * buckets / np.maximum(buckets - 1, 1))
 
+    @property
+    def z(self) -> float:
+        """The mean in standard errors, or zero if nothing varies."""
+        return self.value / self.error if self.error else 0.0
+
     def estimate(
-        self, extra_error: float = 0.0, low_among: int = 1, high_among: int = 1
+        self, extra_error: float = 0.0, low_among: int = 1, high_among: int = 1, floor: float = 0.0
     ) -> Estimate:
         """A t interval that also holds for skewed rewards, and where a few buckets dominate.
 
         `extra_error` is a further, independent standard error. A mean that was picked as the
         highest among several gets a lower `low` by Bonferroni's rule, and the reverse for `high`.
+        Neither end lies closer than `floor`.
         """
         if not self.error:
-            return Estimate(
-                self.value,
-                self.value - _NORMAL_REACH * extra_error,
-                self.value + _NORMAL_REACH * extra_error,
-            )
+            least = max(_NORMAL_REACH * extra_error, floor)
+            return Estimate(self.value, self.value - least, self.value + least)
         parts = self.influence[self.influence != 0]
         parts = parts / math.sqrt(parts @ parts)
         skew = np.sum(parts**3)
@@ -90,8 +99,13 @@ class Mean:
         def reach(side: int, among: int) -> float:
             t = stdtrit(freedom, 1 - _TAIL / among)
             stretch = tuning.SKEW_FACTOR * max(side * skew, 0) * (2 * t**2 + 1) / 6
-            return float(math.hypot((t + stretch) * self.error, _NORMAL_REACH * extra_error))
+            return max(math.hypot((t + stretch) * self.error, _NORMAL_REACH * extra_error), floor)
 
         return Estimate(
             self.value, self.value - reach(-1, low_among), self.value + reach(1, high_among)
         )
+
+
+def unseen(rows: float) -> float:
+    """The largest fraction of all outcomes that so many rows may have missed."""
+    return float(1 - _TAIL ** (1 / rows)) if rows else 1.0

@@ -1,6 +1,8 @@
 """The actions that each row could have had, as `rulebandit export` lists them."""
 
 import json
+import re
+from contextlib import suppress
 
 import numpy as np
 
@@ -22,7 +24,7 @@ def set_numbers(column: Column) -> Ints:
 
 def ruled_out(sets: list[str], actions: Named) -> Flags:
     """For each set and then for `UNRESTRICTED`, the actions that it leaves out. Text that lists
-    none of the actions in JSON restricts nothing: a column may have this name by chance."""
+    none of the actions restricts nothing: a column may have this name by chance."""
     indices = {shown(action): index for index, action in enumerate(actions)}
     excluded = np.zeros((len(sets) + 1, len(actions)), np.bool_)
     for line, text in enumerate(sets):
@@ -33,7 +35,9 @@ def ruled_out(sets: list[str], actions: Named) -> Flags:
 
 
 def _names(text: str) -> list[str]:
-    try:
-        return [*map(shown, json.loads(text))] if text.startswith("[") else []
-    except (ValueError, RecursionError):
-        return []
+    """The items of a list in JSON, or as people write one: `a, b`, `a|b` or `['a', 'b']`."""
+    with suppress(ValueError, RecursionError):
+        if text.startswith("["):
+            return [*map(shown, json.loads(text))]
+    items = re.split("[,;|]", text.strip("[](){}"))
+    return [shown(name) for name in (text, *(item.strip(" '\"") for item in items))]

@@ -5,6 +5,7 @@ intervals come from the buckets' sums, so memory grows with neither rows nor gro
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Literal, Protocol
@@ -56,6 +57,7 @@ class Log:
         self._indices: dict[float, int] = {}  # of each action's code, in order of appearance
         self._names: list[Any] = []
         self._allowed_sets: list[str] = []
+        self.features = roles.context  # the columns that rules may read
         self._spool = Spool()
         self._survey()
 
@@ -81,6 +83,7 @@ class Log:
         counts, self.bucket_sizes = np.zeros(MAX_ACTIONS), np.zeros(BUCKETS)
         lowest, highest, self.events = np.inf, -np.inf, 0
         pieces: list[Rows] = []
+        sets: Counter[int] = Counter()
         for rows, sampled in self._read():
             if not pieces:
                 values, times = np.unique(rows.rewards, return_counts=True)
@@ -91,6 +94,7 @@ class Log:
             counts += np.bincount(rows.actions, minlength=MAX_ACTIONS)
             self.bucket_sizes += np.bincount(rows.buckets, minlength=BUCKETS)
             self.events += int(np.count_nonzero(rows.rewards != self.usual_reward))
+            sets.update(dict(zip(*np.unique(rows.allowed, return_counts=True), strict=True)))
             lowest, highest = min(lowest, rows.rewards.min()), max(highest, rows.rewards.max())
         if not pieces:
             raise InputError(f"the reward column {self.roles.reward!r} is empty")
@@ -101,7 +105,11 @@ class Log:
             )
         self.actions, self.counts = Named(self._names), counts[: len(self._names)]
         self.ruled_out = allowed.ruled_out(self._allowed_sets, self.actions)
-        self.reward_range = float(lowest), float(highest)
+        self.ruled_out_rows = np.array([*sets.values()]) @ self.ruled_out[[*sets]]  # by action
+        self.always_allowed = self.ruled_out_rows == 0
+        # Rewards that are all 0 or all 1 are taken for a yes or no that could have differed.
+        binary = lowest == highest and lowest in (0, 1)
+        self.reward_range = (0.0, 1.0) if binary else (float(lowest), float(highest))
         self.sample = joined(pieces)
 
     def _read(self) -> Iterator[tuple[Rows, Flags]]:

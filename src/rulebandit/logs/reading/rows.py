@@ -35,8 +35,8 @@ class Rows:
         columns = {name: replace(column, codes=cells) for (name, column), cells in pairs}
         return Rows(Table(columns, len(actions)), actions, rewards, propensities, buckets, allowed)
 
-    def take(self, which: Flags | slice) -> "Rows":
-        at = which if isinstance(which, slice) else np.flatnonzero(which)
+    def take(self, which: Flags | Ints) -> "Rows":
+        at = np.flatnonzero(which) if which.dtype == np.bool_ else which
         return self.holding([array[at] for array in self.arrays])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from rulebandit.logs.diagnostics.design import Suspects
 from rulebandit.logs.diagnostics.obstacles import obstacle
-from rulebandit.logs.estimation.comparison import Comparison
+from rulebandit.logs.estimation.comparison import Comparison, Scale
 from rulebandit.logs.estimation.cross_fitting import IN_SAMPLE, OUT_OF_FOLD, CrossFitter
 from rulebandit.logs.estimation.estimators import ESTIMATORS, EVERYWHERE, Estimators
 from rulebandit.logs.estimation.intervals import Estimate
@@ -29,13 +29,14 @@ class Conclusion:
     def __init__(
         self, fitter: CrossFitter, estimators: Estimators, branches: list[Rule], method: Method
     ) -> None:
-        self.fitter, self.log, self.estimators, self.branches = (
-            fitter,
-            fitter.log,
-            estimators,
-            branches,
-        )
-        self.method, self.comparison = method, Comparison(estimators, fitter.setup.estimator)
+        self.fitter, self.estimators = fitter, estimators
+        self.log, self.branches, self.method = fitter.log, branches, method
+        common, sign = self.log.always_allowed, fitter.sign
+        ends = sign * np.array(self.log.reward_range)
+        self.scale = Scale.of(sign * self.log.sample.rewards, ends, fitter.costs)
+        self.span = float(np.ptp(self.scale.bounds()))
+        candidates = common if common.any() else ~common
+        self.comparison = Comparison(estimators, fitter.setup.estimator, self.scale, candidates)
         self.departures = [
             j
             for j, rule in enumerate(branches)
@@ -45,25 +46,23 @@ class Conclusion:
         # Learned rules that fail anyway need no excuse.
         at_stake = method == "given" or (len(branches) > 1 and self.comparison.lift().low > 0)
         self.obstacle = obstacle(fitter, self.comparison, self.departures if at_stake else [])
-        ends = fitter.sign * np.array(self.log.reward_range) - fitter.costs[:, None]
-        self.least, self.most = float(ends.min()), float(ends.max())
-        self.span = self.most - self.least
 
     def findings(self, tested: Any, folds: int, learned_rows: int, suspects: Suspects) -> Findings:
         log, comparison, estimators = self.log, self.comparison, self.estimators
         best, rivals = log.actions[comparison.best], comparison.rivals()
-        lift, rules, learned = self._gain(EVERYWHERE), self._rules(), self.method != "given"
+        lift, rules, learned = self._gain(comparison.lift()), self._rules(), self.method != "given"
         if (learned and not tested.rules) or not self.departures:
             behind = Estimate(0.0, 0.0 - max(rivals.values(), default=0.0), 0.0)
             lift = self._cautious(behind, [comparison.best], EVERYWHERE)
         personalise = lift.low > 0 and not self.obstacle
-        target = OUT_OF_FOLD if personalise or not learned else comparison.best
+        in_use = personalise or not learned or not log.always_allowed[comparison.best]
+        target = OUT_OF_FOLD if in_use else comparison.best
         policy, value = tested, self._value(target)
         if learned:
             measured = zip(self.branches, rules, strict=True)
             branches = [replace(b, traffic=r.traffic, reward=r.reward.mean) for b, r in measured]
             tested = Policy.of(branches, tested.given_up)
-            policy = tested if personalise else Policy([], best, 1.0, value.mean)
+            policy = tested if in_use else Policy([], best, 1.0, value.mean)
         scored = int(estimators.rows.sum())
         return Findings(
             policy=policy,
@@ -72,7 +71,7 @@ class Conclusion:
             value=value,
             lift=lift,
             lift_over_logged=self._cautious(comparison.over_logged(target), [target], EVERYWHERE),
-            logged_value=self._signed(estimators.logged().estimate()),
+            logged_value=self._signed(comparison.logged()),
             estimators={name: self._value(target, by=name) for name in ESTIMATORS},
             actions=self._actions(),
             rivals=[log.actions[action] for action in rivals],
@@ -85,9 +84,7 @@ class Conclusion:
                 events=log.events,
                 usual_reward=log.usual_reward,
                 blank_rewards=log.blank_rewards,
-                ruled_out_rows=int(
-                    estimators.ruled_out[IN_SAMPLE if target == OUT_OF_FOLD else target].sum()
-                ),
+                ruled_out_rows=int(estimators.ruled_out[IN_SAMPLE if in_use else target].sum()),
                 folds=folds,
                 suspects=suspects,
                 obstacle=self.obstacle,
@@ -98,13 +95,14 @@ class Conclusion:
 
     def _rules(self) -> list[RuleEstimate]:
         traffic = self.estimators.rows.sum(axis=1) / self.estimators.rows.sum()
+        gains = self.comparison.gains(self.departures)
         return [
             RuleEstimate(
                 rule.when if rule.conditions else "else",
                 rule.action,
                 float(traffic[j]),
                 self._value(OUT_OF_FOLD, [j]),
-                self._gain([j]) if j in self.departures else None,
+                self._gain(gains[j], [j]) if j in gains else None,
             )
             for j, rule in enumerate(self.branches)
         ]
@@ -116,6 +114,7 @@ class Conclusion:
                 int(self.log.counts[a]),
                 self.estimators.effective_rows(a),
                 1 - self.comparison.unsupported(a),
+                int(self.log.ruled_out_rows[a]),
                 self._value(a),
             )
             for a, action in enumerate(self.log.actions)
@@ -123,12 +122,12 @@ class Conclusion:
 
     def _value(self, target: int, where: Any = EVERYWHERE, by: Any = None) -> Estimate:
         value = self.comparison.value(target, where, by)
-        return self._signed(self._widened(value, [target], where).within(self.least, self.most))
-
-    def _gain(self, where: Any) -> Estimate:
-        return self._cautious(
-            self.comparison.lift(where), [OUT_OF_FOLD, self.comparison.best], where
+        return self._signed(
+            self._widened(value, [target], where).within(*self.scale.bounds(target))
         )
+
+    def _gain(self, gain: Estimate, where: Any = EVERYWHERE) -> Estimate:
+        return self._cautious(gain, [OUT_OF_FOLD, self.comparison.best], where)
 
     def _cautious(self, lift: Estimate, targets: list[int], where: Any) -> Estimate:
         """Behind an obstacle, no interval may suggest a gain."""

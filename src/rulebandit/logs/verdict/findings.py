@@ -26,12 +26,13 @@ class RuleEstimate:
 @dataclass(frozen=True)
 class ActionEstimate:
     """`value` is that of giving the action to everybody. `support` is the share of rows on which
-    the logger could have taken it."""
+    the logger could have taken it, and `ruled_out_rows` counts those that did not allow it."""
 
     action: Any
     rows: int
     effective_rows: float
     support: float
+    ruled_out_rows: int
     value: Estimate
 
 
@@ -68,6 +69,7 @@ class Findings:
     """Values are rewards per row, after costs. A lift is an improvement, also when minimising.
 
     `policy` is what to use: the rules if `personalise`, or else `best_fixed_action` for everybody.
+    Where no action was allowed for everybody, it is the rules all the same.
     `value` and `lift_over_logged` are about `policy`. `lift` is about the rules in `trial`, against
     the best fixed action. From `evaluate`, `policy` is always the one that was given.
     """

@@ -96,6 +96,8 @@ def _headline(findings: Findings) -> str:
         claim = f"{obstacle.kind.capitalize()}, so no lift is claimed"
         if given:
             return f"{claim} for this policy over one action for everybody ({best})."
+        if findings.policy is findings.trial.policy:
+            return f"{claim}. These rules keep to what was allowed."
         return f"{claim}: do not personalise. If you need one action for everybody, use {best}."
     if findings.personalise:
         count = len(findings.trial.rules) - 1
@@ -136,6 +138,13 @@ def _reasons(findings: Findings) -> Iterator[str]:
     if findings.rivals and not findings.personalise:
         rivals = listed([shown(action) for action in findings.rivals], "or")
         yield f"The log does not show that {best} is better than {rivals}; its lead may be luck."
+    sign = -1 if findings.setup.minimise else 1
+    for action in findings.actions if not findings.personalise else []:
+        if action.ruled_out_rows and sign * (action.value.mean - fixed_value(findings).mean) > 0:
+            yield (
+                f"The action {shown(action.action)} scores higher than {best}, but was not allowed "
+                f"on {action.ruled_out_rows:,} rows. It may be the better one where it is allowed."
+            )
     if findings.lift_over_logged.high < 0:
         yield "The logged policy did better than this one, so keep it if you can."
 

@@ -1,0 +1,1 @@
+"""From the rules that a reward model suggests to those that may be advised."""

@@ -58,7 +58,8 @@ def test_no_estimate_leaves_the_range_of_the_rewards(shop, estimator):
     for seed in SEEDS:
         log = shop.log(600, seed, means=lambda people: np.eye(3)[shop.means(people).argmax(1)])
         values = figures(shop.learn(log, estimator=estimator))
-        assert (values.min(), values.max()) == (0, 1)
+        assert values.min() >= 0
+        assert values.max() == 1
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulebandit as rb
-from rulebandit.logs.diagnostics.balance import cuts_of, dependent_columns
+from rulebandit.logs.diagnostics.balance import always_chance_of, cuts_of, dependent_columns
 from rulebandit.logs.reading.log import Log
 from rulebandit.logs.reading.opening import opened
 from rulebandit.logs.reading.roles import Roles
@@ -15,6 +15,11 @@ def mobile_gets(mobile, others):
     return lambda people: np.where(
         (people["device"] == "mobile").to_numpy()[:, None], mobile, others
     )
+
+
+def read(frame, group=None):
+    with opened(frame, Roles(["device,age,spend"], "offer", "bought", "p", group)) as found:
+        return Log(*found)
 
 
 def with_cell(log, column, row, value):
@@ -28,7 +33,7 @@ def with_cell(log, column, row, value):
 def test_an_outcome_in_the_context_stops_the_run(shop, design):
     log = shop.log(means=lambda people: [0.1, 0.3, 0.1])
     log = log.with_columns(basket=pl.col("bought") * pl.col("spend"))
-    with pytest.raises(rb.InputError, match="column 'basket' depends on the action"):
+    with pytest.raises(rb.InputError, match=r"differs by column 'basket'.*if not, take it out"):
         shop.learn(log, context="*,!p", **design)
 
 
@@ -40,7 +45,9 @@ def test_an_outcome_that_no_action_shifts_is_still_named(shop, learned):
 
 def test_a_test_that_was_not_random_is_not_taken_as_one(shop):
     log = shop.log(chances=mobile_gets([0.2, 0.6, 0.2], [0.6, 0.2, 0.2]))
-    with pytest.raises(rb.InputError, match=r"'device' depends.*leave out --randomized"):
+    with pytest.raises(
+        rb.InputError, match=r"'device'.*known before.*keep it and leave out --rand"
+    ):
         shop.learn(log, propensity=None, randomized=True)
 
 
@@ -50,15 +57,32 @@ def test_columns_that_the_logger_used_raise_no_alarm(shop, mobile, repeats):
     for seed in range(10):
         people = shop.log(2000 // repeats, seed, mobile_gets(mobile, [0.5, 0.25, 0.25]))
         frame = pl.concat([people.with_row_index("person")] * repeats)
-        with opened(frame, Roles(list(shop.context), "offer", "bought", "p", "person")) as found:
-            rows = Log(*found).sample
+        rows = read(frame, "person").sample
         assert dependent_columns(rows, cuts_of(rows.contexts), rows.propensities, 3) == []
 
 
 def test_propensities_of_the_wrong_action_are_refused(shop):
-    log = shop.log(chances=lambda people: [0.8, 0.2, 0]).with_columns(p=0.2)
+    log = shop.log(chances=lambda people: [0.8, 0.1, 0.1]).with_columns(p=0.2)
     with pytest.raises(rb.InputError, match=r"'p' cannot be right.*'banner' was taken 4 times"):
         shop.learn(log)
+
+
+@pytest.mark.parametrize("chances", [(0.8, 0.8), (0.1, 0.1), (0.2, 0.8), (0.4, 0.6), (0.7, 0.9)])
+def test_the_chance_of_treatment_is_told_from_that_of_the_action_taken(shop, chances):
+    split = mobile_gets(*([1 - chance, chance, 0] for chance in chances))
+    for seed in range(5):
+        log = shop.log(2000, seed, split)
+        assert always_chance_of(read(log).sample) is None
+        with pytest.raises(rb.InputError, match=r"chance of 'coupon' on every row.*1 minus"):
+            shop.learn(log.with_columns(p=split(log)[:, 1]))
+
+
+@pytest.mark.parametrize("design", [{}, {"propensity": None, "randomized": True}])
+def test_empty_rewards_that_follow_the_action_cannot_be_dropped(shop, design):
+    log = shop.log(means=lambda people: [0.2, 0.6, 0.2])
+    log = log.with_columns(pl.col("bought").replace(0, None))
+    with pytest.raises(rb.InputError, match=r"empty on 8\d% .* of those with 'coupon'"):
+        shop.learn(log, missing_reward="drop", **design)
 
 
 def test_estimated_propensities_undo_confounding_and_say_what_they_assume(shop):

@@ -10,10 +10,12 @@ import numpy as np
 from rulebandit.core.errors import InputError, real, unknown, whole
 from rulebandit.learners.base import Learner
 from rulebandit.learners.rulebandit.agent import RuleBandit
-from rulebandit.logs.diagnostics.design import check_design
+from rulebandit.logs.diagnostics.design import Suspects, check_design
+from rulebandit.logs.diagnostics.drift import last_change
 from rulebandit.logs.estimation.cross_fitting import Choices, Chooser, CrossFitter
 from rulebandit.logs.estimation.estimators import ESTIMATORS, Estimator
 from rulebandit.logs.estimation.folds import crossed, held_out, on_all_cores
+from rulebandit.logs.estimation.periods import find_periods
 from rulebandit.logs.estimation.setup import Propensities, Setup
 from rulebandit.logs.reading.log import MAX_REWARD, Log, MissingReward
 from rulebandit.logs.reading.opening import opened, states_its_roles
@@ -64,30 +66,11 @@ def learn_from_log(
         raise InputError("context is required: name the columns that were known before the action")
     with opened(log, typed) as (origin, roles):
         checked = Log(origin, roles, missing_reward, seed)
-    fitter = _fitter(checked, randomized, estimator, minimise, costs)
-    suspects, sample = check_design(fitter), checked.sample
-
-    def distil(agent: RuleBandit) -> Policy:
-        return confined(agent.policy(max_rules), checked, agent, fitter.costs, max_rules)
-
-    method: Method
-    if checked.share < 1:
-        method, folds = "held out", held_out(checked)
-        final = fitter.fit(sample := folds.others(sample, 0), distil)
-        models = [replace(final, policy=None)]
-        contrasts = fitter.contrasts(sample, np.zeros(len(sample), np.int64), [final])
-    else:
-        method, folds = "cross-fitted", crossed(checked)
-        *models, final = on_all_cores(
-            lambda k: fitter.fit(folds.others(sample, k), distil, k < folds.size), folds.size + 1
-        )  # no row is in the last fold, so its others are all rows
-        contrasts = fitter.contrasts(sample, folds.of_bucket[sample.buckets], models)
-    assert final.policy is not None
-    policy = pruned(final.policy, checked, contrasts)
-    estimators = fitter.score(fitter.chooser(policy), len(policy.branches), folds, models)
-    conclusion = Conclusion(fitter, estimators, policy.branches, method)
-    findings = conclusion.findings(policy, folds.size, len(sample), suspects)
-    return Result(**vars(findings), agent=final.agent)
+    fitter, suspects = _prepared(checked, _setup(checked, randomized, estimator, minimise, costs))
+    if (change := last_change(fitter)) is not None:
+        latest = fitter.log.where(lambda rows: rows.contexts[checked.times[0]].codes >= change)
+        fitter = CrossFitter(latest, fitter.setup, fitter.periods)
+    return _learned(fitter, max_rules, suspects, change)
 
 
 def evaluate(
@@ -129,12 +112,12 @@ def evaluate(
     text = [name for name, kind in kinds.items() if kind == "text"]
     with opened(log, typed, text) as (origin, roles):
         checked = Log(origin, roles, missing_reward, seed)
-    fitter = _fitter(checked, randomized, estimator, minimise, costs)
+    fitter, suspects = _prepared(checked, _setup(checked, randomized, estimator, minimise, costs))
+    sample, folds = fitter.log.sample, crossed(fitter.log)
     choose = _chooser(policy, fitter, {n: match_column(n, roles.context) for n in kinds})
-    choose(checked.sample.contexts.take(slice(100)))  # a policy that cannot run fails early
-    suspects, folds = check_design(fitter), crossed(checked)
+    choose(sample.contexts.take(slice(100)))  # a policy that cannot run fails early
     models = on_all_cores(
-        lambda k: fitter.fit(folds.others(checked.sample, k), distil=lambda agent: None), folds.size
+        lambda k: fitter.fit(folds.others(sample, k), distil=lambda agent: None), folds.size
     )
     branches = policy.branches if isinstance(policy, Policy) else [Rule((), None)]
     estimators = fitter.score(choose, len(branches), folds, models)
@@ -142,13 +125,51 @@ def evaluate(
     return Result(**vars(conclusion.findings(policy, folds.size, 0, suspects)))
 
 
-def _fitter(
+def _learned(
+    fitter: CrossFitter, max_rules: int | None, suspects: Suspects, change: float | None
+) -> Result:
+    log, sample = fitter.log, fitter.log.sample
+
+    def distil(agent: RuleBandit) -> Policy:
+        return confined(agent.policy(max_rules), log, agent, fitter.costs, max_rules)
+
+    method: Method
+    if log.share < 1:
+        method, folds = "held out", held_out(log)
+        final = fitter.fit(places := folds.others(sample, 0), distil)
+        models, sample = [replace(final, policy=None)], sample.take(places)
+        contrasts = fitter.contrasts(sample, np.zeros(len(sample), np.int64), [final])
+    else:
+        method, folds = "cross-fitted", crossed(log)
+        *models, final = on_all_cores(
+            lambda k: fitter.fit(folds.others(sample, k), distil, scores=k < folds.size),
+            folds.size + 1,
+        )  # no row is in the last fold, so its others are all rows
+        contrasts = fitter.contrasts(sample, folds.of_bucket[sample.buckets], models)
+    assert final.policy is not None
+    policy = pruned(final.policy, log, contrasts)
+    estimators = fitter.score(fitter.chooser(policy), len(policy.branches), folds, models)
+    conclusion = Conclusion(fitter, estimators, policy.branches, method)
+    findings = conclusion.findings(policy, folds.size, len(sample), suspects, change)
+    return Result(**vars(findings), agent=final.agent)
+
+
+def _prepared(log: Log, setup: Setup) -> tuple[CrossFitter, Suspects]:
+    """Check the design, and keep a test to the periods in which all of its actions ran."""
+    periods = None if setup.propensities == "logged" else find_periods(log)
+    suspects = check_design(log, setup.propensities, periods)
+    if periods and setup.propensities == "randomized":
+        log = log.where(lambda rows: periods.complete[periods.of(rows)])
+    return CrossFitter(log, setup, periods), suspects
+
+
+def _setup(
     log: Log,
     randomized: bool,
     estimator: Estimator,
     minimise: bool,
     costs: Mapping[Any, float] | None,
-) -> CrossFitter:
+) -> Setup:
     if estimator not in ESTIMATORS:
         raise unknown("estimator", estimator, ESTIMATORS)
     if randomized and log.roles.propensity:
@@ -163,8 +184,7 @@ def _fitter(
         raise InputError(f"a cost lies within {MAX_REWARD:g} of zero")
     if len(charges) < len(costs or {}):
         raise InputError("two costs name the same action; give one")
-    setup = Setup(log.roles, stated, estimator, bool(minimise), charges, log.missing_reward)
-    return CrossFitter(log, setup)
+    return Setup(log.roles, stated, estimator, bool(minimise), charges, log.missing_reward)
 
 
 def _columns_read(policy: Any) -> Mapping[str, str]:
@@ -185,6 +205,7 @@ def _chooser(policy: Any, fitter: CrossFitter, spellings: dict[str, str]) -> Cho
         own = Table({name: contexts[spelled] for name, spelled in spellings.items()}, len(contexts))
         if by_rules:
             return by_rules(own)
+        contexts = contexts.select(fitter.log.roles.context)
         names = list(map(policy, contexts.records()) if callable(policy) else policy.best_many(own))
         try:
             indices = {name: fitter.log.action_index(name) for name in set(names)}

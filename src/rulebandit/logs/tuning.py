@@ -7,9 +7,18 @@
 BUCKETS = 4096
 # The most that is learned from. More finds weaker rules, and takes time and memory.
 SAMPLE_ROWS, SAMPLE_CELLS = 400_000, 25_000_000
+# A column is taken for the decision's time only if at most this fraction of it is blank and, unless
+# its name says so, the rows follow it this closely. Looser values bar more true attributes from
+# rules, and stricter ones let more drift pass for personalisation.
+TIME_BLANKS, TIME_ORDER = 0.01, 0.9
 
 # Estimation
 
+# The candidate places for a change in the split. More place it better, at the square of the time.
+SPLIT_BLOCKS = 128
+# Rewards that rise, or fall, under this fraction as often as chance has it are sorted. Higher knows
+# more sorted files, and overlooks a changing split in more logs with a strong trend.
+SORTED_REWARDS = 0.1
 # With more folds, each fold's policy is nearer to the returned one, and the lift is understated
 # less. Each costs a fit, so all folds together get a budget of cells, in which a row counts as at
 # least so many: large logs get fewer folds, and lose little by it.
@@ -58,3 +67,12 @@ SLIGHT_EXCESS = 0.1  # a smaller excess of weight is passed over, however many r
 RECHECKED_EXCESSES = 20  # for each column, the most that are tested again among buckets
 # So many rows, rewarded at this rate, make the column that picks them look like an outcome.
 TELLTALE_ROWS, TELLTALE_RATE = 50, 0.99
+# A column is the chance of treatment if, read so, it is calibrated within so many standard errors,
+# in each of so many bins.
+CALIBRATION_ERRORS, CALIBRATION_BINS = 3.5, 10
+# A changing split matters if it moves an action's mean by its standard error, and by this fraction
+# of the spread between the actions.
+SLIGHT_SHIFT = 0.1
+# A change in the effect counts past so many standard errors. Lower notices smaller changes, and
+# more often throws away the earlier rows for nothing.
+DRIFT_ERRORS = 3.5

@@ -37,6 +37,28 @@ def overrepresented(rows: Rows, propensities: Floats, actions: int) -> dict[int,
     return {action: factor for _, action, factor in found}
 
 
+def always_chance_of(rows: Rows) -> int | None:
+    """Of two actions, the one whose chance the propensities hold on every row, if they clearly are
+    not those of the action taken. Each reading implies a chance of action 1, which is tested for
+    calibration."""
+    bins, stated = tuning.CALIBRATION_BINS, rows.propensities
+
+    def miscalibration(chances: Floats) -> float:
+        cells = np.minimum(chances * bins, bins - 1).astype(np.intp) * BUCKETS + rows.buckets
+        errors, variances = (
+            np.bincount(cells, amounts, bins * BUCKETS).reshape(bins, -1)
+            for amounts in (rows.actions - chances, chances * (1 - chances))
+        )
+        spread = np.sqrt(np.maximum((errors**2).sum(axis=1), variances.sum(axis=1)) + 1)
+        return float(np.max(np.abs(errors.sum(axis=1)) / spread))
+
+    limit = -ndtri(tuning.FALSE_ALARMS / (2 * bins))
+    if miscalibration(np.where(rows.actions, stated, 1 - stated)) <= limit:
+        return None
+    readings = [miscalibration(1 - stated), miscalibration(stated)]
+    return int(np.argmin(readings)) if min(readings) < tuning.CALIBRATION_ERRORS else None
+
+
 class Cuts(NamedTuple):
     """The ways to pick rows by one column."""
 

@@ -10,7 +10,7 @@ The second measures the procedure that made the first, free of overfitting.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +20,13 @@ from rulebandit.learners.rulebandit.agent import RuleBandit
 from rulebandit.logs.estimation.contrast import Contrasts
 from rulebandit.logs.estimation.estimators import Estimators
 from rulebandit.logs.estimation.folds import Folds
+from rulebandit.logs.estimation.periods import Periods
 from rulebandit.logs.estimation.propensity import PropensityModel
 from rulebandit.logs.estimation.setup import Setup
 from rulebandit.logs.reading.log import Log
 from rulebandit.logs.reading.rows import Rows
 from rulebandit.rules.policy import Policy
-from rulebandit.tables.table import Table
+from rulebandit.tables.table import Column, Table
 
 IN_SAMPLE, OUT_OF_FOLD = -2, -1  # as targets of `Estimators`
 _EXPECTED_CELLS = 4_000_000
@@ -46,6 +47,7 @@ class FoldModel:
     """What was learned from some rows, to score others."""
 
     agent: RuleBandit
+    features: list[str]  # the columns that it read
     policy: Policy | None
     propensity: PropensityModel | None
 
@@ -53,27 +55,49 @@ class FoldModel:
 class CrossFitter:
     """Inside it, higher is better and costs are paid."""
 
-    def __init__(self, log: Log, setup: Setup) -> None:
-        self.log, self.setup = log, setup
+    def __init__(self, log: Log, setup: Setup, periods: Periods | None) -> None:
+        self.log, self.setup, self.periods = log, setup, periods
         self.sign = -1.0 if setup.minimise else 1.0
         self.costs: Floats = np.array([setup.costs.get(action, 0.0) for action in log.actions])
         self.shares: Floats = log.counts / len(log)
 
-    def propensities(self, rows: Rows, model: PropensityModel | None = None) -> Floats:
+    def propensities(self, rows: Rows, model: PropensityModel | None) -> Floats:
         if model:
-            return model.propensities(rows.contexts, rows.actions)
-        return self.shares[rows.actions] if self.log.roles.propensity is None else rows.propensities
+            return model.propensities(self._confounders(rows), rows.actions)
+        if self.setup.propensities == "logged":
+            return rows.propensities
+        if self.periods:
+            return np.asarray(self.periods.shares[self.periods.of(rows), rows.actions])
+        return self.shares[rows.actions]
 
     def fit(
-        self, rows: Rows, distil: Callable[[RuleBandit], Policy | None], scores: bool = True
+        self,
+        places: Ints,
+        distil: Callable[[RuleBandit], Policy | None],
+        features: list[str] | None = None,
+        scores: bool = True,
     ) -> FoldModel:
-        log = self.log
+        """Fit to the rows at these `places` in the sample, by default on the log's features."""
+        log, rows = self.log, self.log.sample.take(places)
+        features = log.features if features is None else features
         agent = RuleBandit(log.actions, log.seed, costs=self.setup.costs)
-        agent.study(rows.contexts, log.actions.names(rows.actions), self.sign * rows.rewards)
-        unknown = scores and self.setup.propensities == "estimated"
-        return FoldModel(
-            agent, distil(agent), PropensityModel(rows, self.shares, log.seed) if unknown else None
-        )
+        actions, rewards = log.actions.names(rows.actions), self.sign * rows.rewards
+        agent.study(rows.contexts.select(features), actions, rewards)
+        propensity = self._propensity_model(rows) if scores else None
+        return FoldModel(agent, features, distil(agent), propensity)
+
+    def _propensity_model(self, rows: Rows) -> PropensityModel | None:
+        if self.setup.propensities != "estimated":
+            return None
+        rows = replace(rows, contexts=self._confounders(rows))
+        return PropensityModel(rows, self.shares, self.log.seed)
+
+    def _confounders(self, rows: Rows) -> Table:
+        """The whole context, time included, and the period, under the action's unused name."""
+        columns = rows.contexts.select(self.log.roles.context).columns
+        if self.periods:
+            columns[self.log.roles.action] = Column("number", self.periods.of(rows).astype(float))
+        return Table(columns, len(rows))
 
     def chooser(self, policy: Policy) -> Chooser:
         actions = np.array([self.log.action_index(rule.action) for rule in policy.branches])
@@ -87,15 +111,18 @@ class CrossFitter:
     def net_rewards(self, rows: Rows) -> Floats:
         return self.sign * rows.rewards - self.costs[rows.actions]
 
-    def contrasts(self, rows: Rows, folds: Ints, models: list[FoldModel]) -> Contrasts:
-        """Against the policy of each row's model, whose index is in `folds`."""
-        reference, (baselines, weights) = np.zeros(len(rows), np.int64), np.zeros((2, len(rows)))
+    def contrasts(
+        self, rows: Rows, folds: Ints, models: list[FoldModel], reference: Ints | None = None
+    ) -> Contrasts:
+        """`folds` picks each row's model, whose policy is the `reference` unless one is given."""
+        chosen = np.zeros(len(rows), np.int64) if reference is None else reference
+        baselines, weights = np.zeros((2, len(rows)))
         for at, part, model in self._parts(rows, folds, models):
-            assert model.policy is not None
-            reference[at] = self.chooser(model.policy)(part.contexts).actions
-            baselines[at] = self._expected(part, model)[np.arange(len(at)), reference[at]]
+            if reference is None and model.policy:
+                chosen[at] = self.chooser(model.policy)(part.contexts).actions
+            baselines[at] = self._expected(part, model)[np.arange(len(at)), chosen[at]]
             weights[at] = 1 / self.propensities(part, model.propensity)
-        return Contrasts(rows, reference, self.net_rewards(rows) - baselines, weights)
+        return Contrasts(rows, chosen, self.net_rewards(rows) - baselines, weights)
 
     def score(
         self, choose: Chooser, rules: int, folds: Folds, models: list[FoldModel]
@@ -119,7 +146,7 @@ class CrossFitter:
                 yield at, rows.take(at), model
 
     def _expected(self, rows: Rows, model: FoldModel) -> Floats:
-        return model.agent.expected(rows.contexts.select(self.log.features)) - self.costs
+        return model.agent.expected(rows.contexts.select(model.features)) - self.costs
 
     def _add(self, estimators: Estimators, rows: Rows, choose: Chooser, model: FoldModel) -> None:
         in_sample = choose(rows.contexts)

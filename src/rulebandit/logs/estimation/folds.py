@@ -27,8 +27,8 @@ class Folds:
     of_bucket: Ints
     size: int
 
-    def others(self, sample: Rows, fold: int) -> Rows:
-        return sample.take(self.of_bucket[sample.buckets] != fold)
+    def others(self, sample: Rows, fold: int) -> Ints:
+        return np.flatnonzero(self.of_bucket[sample.buckets] != fold)
 
 
 def crossed(log: Log) -> Folds:

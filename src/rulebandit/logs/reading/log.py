@@ -4,9 +4,10 @@ Rows are hashed into buckets, and a group's rows share one. Folds are made of wh
 intervals come from the buckets' sums, so memory grows with neither rows nor groups.
 """
 
+import copy
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Literal, Protocol
 
@@ -19,6 +20,7 @@ from rulebandit.logs import tuning
 from rulebandit.logs.reading import allowed
 from rulebandit.logs.reading.roles import Roles
 from rulebandit.logs.reading.rows import Rows, Spool, joined
+from rulebandit.logs.reading.time import time_columns
 from rulebandit.logs.tuning import BUCKETS
 from rulebandit.rules.conditions import shown
 from rulebandit.tables.files import as_numbers
@@ -41,7 +43,11 @@ class Origin(Protocol):
 
 
 class Log:
-    """`sample` holds all rows or, where they are too many to learn from, a random `share`."""
+    """`sample` holds all rows or, where they are too many to learn from, a random `share`.
+
+    `times` are the context's columns that say when a row was decided, and `features` the others,
+    which rules may read. `clock` is the best such column, even from outside the context.
+    """
 
     def __init__(
         self, origin: Origin, roles: Roles, missing_reward: MissingReward = None, seed: int = 0
@@ -57,15 +63,30 @@ class Log:
         self._indices: dict[float, int] = {}  # of each action's code, in order of appearance
         self._names: list[Any] = []
         self._allowed_sets: list[str] = []
-        self.features = roles.context  # the columns that rules may read
+        self._dropped: Counter[float] = Counter()  # for an empty reward, by the action's code
         self._spool = Spool()
+        self._filters: list[Callable[[Rows], Flags]] = []
         self._survey()
+        contexts = self.sample.contexts
+        self.times = time_columns(contexts.select(roles.context))
+        self.features = [name for name in roles.context if name not in self.times]
+        dated = [roles.clock] if roles.clock and contexts[roles.clock].kind == "date" else []
+        self.clock = next(iter(self.times + time_columns(contexts.select(dated))), None)
 
     def __len__(self) -> int:
         return int(self.counts.sum())
 
     def batches(self) -> Iterable[Rows]:
-        return [self.sample] if self.share == 1 else self._spool.read(like=self.sample)
+        if self.share == 1:
+            return [self.sample]
+        return map(self._filtered, self._spool.read(like=self.sample))
+
+    def where(self, keep: Callable[[Rows], Flags]) -> "Log":
+        """Some of the rows, with the same actions."""
+        log = copy.copy(self)
+        log._filters, log.sample = [*self._filters, keep], self.sample.take(keep(self.sample))
+        log._count()
+        return log
 
     def action_index(self, name: Any) -> int:
         """The log's action that `name` means, even if one is a number and the other is text."""
@@ -79,11 +100,14 @@ class Log:
                 return self.actions.index(value)
         raise InputError(f"{unknown('action', name, self.actions)} (the log has no such rows)")
 
+    def _filtered(self, rows: Rows) -> Rows:
+        for keep in self._filters:
+            rows = rows.take(keep(rows))
+        return rows
+
     def _survey(self) -> None:
-        counts, self.bucket_sizes = np.zeros(MAX_ACTIONS), np.zeros(BUCKETS)
-        lowest, highest, self.events = np.inf, -np.inf, 0
+        lowest, highest = np.inf, -np.inf
         pieces: list[Rows] = []
-        sets: Counter[int] = Counter()
         for rows, sampled in self._read():
             if not pieces:
                 values, times = np.unique(rows.rewards, return_counts=True)
@@ -91,10 +115,6 @@ class Log:
             if self.share < 1:
                 self._spool.append(rows)
             pieces.append(rows.take(sampled))
-            counts += np.bincount(rows.actions, minlength=MAX_ACTIONS)
-            self.bucket_sizes += np.bincount(rows.buckets, minlength=BUCKETS)
-            self.events += int(np.count_nonzero(rows.rewards != self.usual_reward))
-            sets.update(dict(zip(*np.unique(rows.allowed, return_counts=True), strict=True)))
             lowest, highest = min(lowest, rows.rewards.min()), max(highest, rows.rewards.max())
         if not pieces:
             raise InputError(f"the reward column {self.roles.reward!r} is empty")
@@ -103,14 +123,25 @@ class Log:
                 f"every row has the action {self._names[0]!r}, so there is nothing to compare it "
                 "with; use a log in which actions vary"
             )
-        self.actions, self.counts = Named(self._names), counts[: len(self._names)]
+        self.actions, self.sample = Named(self._names), joined(pieces)
         self.ruled_out = allowed.ruled_out(self._allowed_sets, self.actions)
-        self.ruled_out_rows = np.array([*sets.values()]) @ self.ruled_out[[*sets]]  # by action
-        self.always_allowed = self.ruled_out_rows == 0
+        self._count()
+        self.rows_read = len(self)
+        self.dropped = np.array([self._dropped[code] for code in self._indices])  # by action
         # Rewards that are all 0 or all 1 are taken for a yes or no that could have differed.
         binary = lowest == highest and lowest in (0, 1)
         self.reward_range = (0.0, 1.0) if binary else (float(lowest), float(highest))
-        self.sample = joined(pieces)
+
+    def _count(self) -> None:
+        self.counts, self.bucket_sizes = np.zeros(len(self.actions)), np.zeros(BUCKETS)
+        self.events, sets = 0, np.zeros(len(self.ruled_out))
+        for rows in self.batches():
+            sets += np.bincount(rows.allowed % len(sets), minlength=len(sets))
+            self.counts += np.bincount(rows.actions, minlength=len(self.actions))
+            self.bucket_sizes += np.bincount(rows.buckets, minlength=BUCKETS)
+            self.events += int(np.count_nonzero(rows.rewards != self.usual_reward))
+        self.ruled_out_rows = sets @ self.ruled_out  # by action
+        self.always_allowed = self.ruled_out_rows == 0
 
     def _read(self) -> Iterator[tuple[Rows, Flags]]:
         """Each piece, and which of its rows belong to the sample."""
@@ -122,6 +153,8 @@ class Log:
             blank = np.isnan(rewards)
             self.blank_rewards += int(np.count_nonzero(blank))
             if self.missing_reward == "drop":
+                codes, counts = np.unique(table[self.roles.action].codes[blank], return_counts=True)
+                self._dropped.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
                 table, numbers, rewards = table.take(~blank), numbers[~blank], rewards[~blank]
             elif self.missing_reward is not None:
                 rewards = np.where(blank, self.missing_reward, rewards)
@@ -161,8 +194,8 @@ class Log:
         if roles.allowed is not None:
             sets = allowed.set_numbers(table[roles.allowed])
             self._allowed_sets = table[roles.allowed].levels
-        contexts = table.select(roles.context)
-        return Rows(contexts, self._indexed(action), rewards, chances, buckets, sets)
+        contexts = table.select([*roles.context, *filter(None, [roles.clock])])
+        return Rows(contexts, self._indexed(action), rewards, chances, buckets, sets, numbers)
 
     def _numbers(self, table: Table, name: str, numbers: Ints) -> Floats:
         return as_numbers(name, table[name], lambda row: self.origin.where(int(numbers[row])))

@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from rulebandit.core.errors import InputError
 from rulebandit.logs.reading import allowed
 from rulebandit.logs.reading.log import Origin
 from rulebandit.logs.reading.roles import Roles
+from rulebandit.logs.reading.time import named_as_time
 from rulebandit.logs.vowpal import is_vowpal, read_vowpal
 from rulebandit.tables.files import Source, column_names, files_matching
 from rulebandit.tables.files.names import find_column
 from rulebandit.tables.picking import names_of, picked
 from rulebandit.tables.table import Table
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,9 @@ class InMemory:
 def opened(log: Any, typed: Roles, text: Iterable[str] = ()) -> Iterator[tuple[Origin, Roles]]:
     """In files, the columns in `text` are read as text even if they look like numbers."""
     if not _is_path(log):
-        roles = _matched(typed, names_of(log))
-        yield InMemory(picked(log, roles.names)), roles
+        names = names_of(log)
+        table, roles = _with_clock(_matched(typed, names), names, lambda r: picked(log, r.names))
+        yield InMemory(table), roles
     elif is_vowpal(log):
         events = read_vowpal(log)
         # The format itself says what was known before the action, and the action's probability.
@@ -50,7 +54,10 @@ def opened(log: Any, typed: Roles, text: Iterable[str] = ()) -> Iterator[tuple[O
             roles = _matched(typed, names)
         except InputError as error:
             raise InputError(f"{files_matching(log)[0]}: {error}") from None
-        with Source(log, roles.names, text=text, verbatim=[roles.action]) as source:
+        source, roles = _with_clock(
+            roles, names, lambda r: Source(log, r.names, text=text, verbatim=[r.action])
+        )
+        with source:
             yield source, roles
 
 
@@ -60,6 +67,16 @@ def states_its_roles(log: Any) -> bool:
 
 def _matched(typed: Roles, names: list[str]) -> Roles:
     return replace(typed.matched(names), allowed=find_column(allowed.COLUMN, names))
+
+
+def _with_clock(roles: Roles, names: list[str], read: Callable[[Roles], T]) -> tuple[T, Roles]:
+    """Where the split must be worked out, also read a column that is named like a time. Nobody
+    asked for it, so it may fail."""
+    clock = next((name for name in names if name not in roles.names and named_as_time(name)), None)
+    if clock and not roles.propensity:
+        with suppress(InputError):
+            return read(timed := replace(roles, clock=clock)), timed
+    return read(roles), roles
 
 
 def _is_path(log: Any) -> bool:

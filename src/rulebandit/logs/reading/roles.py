@@ -18,10 +18,12 @@ class Roles:
     propensity: str | None = None
     group: str | None = None
     allowed: str | None = None  # found by its name, never typed
+    clock: str | None = None  # likewise: a date outside the context, which may be the decision's
 
     @property
     def names(self) -> list[str]:
-        named = [*self.context, self.action, self.reward, self.propensity, self.group, self.allowed]
+        named = [*self.context, self.action, self.reward, self.propensity, self.group]
+        named += [self.allowed, self.clock]
         return [name for name in dict.fromkeys(named) if name is not None]
 
     def matched(self, names: list[str]) -> "Roles":

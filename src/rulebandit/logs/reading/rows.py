@@ -3,7 +3,7 @@
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Rows:
     propensities: Floats  # NaN where the log does not give them
     buckets: Ints
     allowed: Ints  # each row's line in the log's `ruled_out`
+    positions: Ints  # in the file
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -26,14 +27,14 @@ class Rows:
     @property
     def arrays(self) -> list[Array]:
         codes = [column.codes for column in self.contexts.columns.values()]
-        return [*codes, self.actions, self.rewards, self.propensities, self.buckets, self.allowed]
+        return [*codes, *(getattr(self, field.name) for field in fields(self)[1:])]
 
     def holding(self, arrays: Sequence[Array]) -> "Rows":
         """Other rows, with the same columns."""
-        *codes, actions, rewards, propensities, buckets, allowed = arrays
-        pairs = zip(self.contexts.columns.items(), codes, strict=True)
+        width = len(self.contexts.columns)
+        pairs = zip(self.contexts.columns.items(), arrays[:width], strict=True)
         columns = {name: replace(column, codes=cells) for (name, column), cells in pairs}
-        return Rows(Table(columns, len(actions)), actions, rewards, propensities, buckets, allowed)
+        return Rows(Table(columns, len(arrays[-1])), *arrays[width:])
 
     def take(self, which: Flags | Ints) -> "Rows":
         at = np.flatnonzero(which) if which.dtype == np.bool_ else which

@@ -17,10 +17,12 @@ from rulebandit.logs.verdict.findings import (
     Health,
     Method,
     RuleEstimate,
+    Timing,
     Trial,
 )
 from rulebandit.rules.policy import Policy
 from rulebandit.rules.rule import Rule
+from rulebandit.tables.table import decode
 
 
 class Conclusion:
@@ -47,7 +49,14 @@ class Conclusion:
         at_stake = method == "given" or (len(branches) > 1 and self.comparison.lift().low > 0)
         self.obstacle = obstacle(fitter, self.comparison, self.departures if at_stake else [])
 
-    def findings(self, tested: Any, folds: int, learned_rows: int, suspects: Suspects) -> Findings:
+    def findings(
+        self,
+        tested: Any,
+        folds: int,
+        learned_rows: int,
+        suspects: Suspects,
+        change: float | None = None,
+    ) -> Findings:
         log, comparison, estimators = self.log, self.comparison, self.estimators
         best, rivals = log.actions[comparison.best], comparison.rivals()
         lift, rules, learned = self._gain(comparison.lift()), self._rules(), self.method != "given"
@@ -86,12 +95,20 @@ class Conclusion:
                 blank_rewards=log.blank_rewards,
                 ruled_out_rows=int(estimators.ruled_out[IN_SAMPLE if in_use else target].sum()),
                 folds=folds,
+                timing=self._timing(change),
                 suspects=suspects,
                 obstacle=self.obstacle,
             ),
             method=self.method,
             setup=self.fitter.setup,
         )
+
+    def _timing(self, change: float | None) -> Timing:
+        log, periods, since = self.log, self.fitter.periods, None
+        if change is not None:
+            since = str(decode(log.sample.contexts[log.times[0]].kind, change, []))
+        count, column = (len(periods.counts), periods.column) if periods else (1, None)
+        return Timing(log.times, count, column, since, log.rows_read - len(log))
 
     def _rules(self) -> list[RuleEstimate]:
         traffic = self.estimators.rows.sum(axis=1) / self.estimators.rows.sum()

@@ -37,6 +37,20 @@ class ActionEstimate:
 
 
 @dataclass(frozen=True)
+class Timing:
+    """`columns` are those of the context that say when a row was decided. The split between the
+    actions held still within each of so many `periods`, by the column `split_by` or else by the
+    order of the rows. The effect has been the same `since` a time in the first of `columns`.
+    Rows before that are left out, as are periods in which a test lacked an action."""
+
+    columns: list[str]
+    periods: int
+    split_by: str | None
+    since: str | None
+    rows_left_out: int
+
+
+@dataclass(frozen=True)
 class Health:
     """`effective_rows` is the effective sample size behind the result's value, and `events` counts
     the rewards that differ from the commonest one. On `ruled_out_rows` of the scored rows, the
@@ -51,6 +65,7 @@ class Health:
     blank_rewards: int
     ruled_out_rows: int
     folds: int
+    timing: Timing
     suspects: Suspects
     obstacle: Obstacle | None
 

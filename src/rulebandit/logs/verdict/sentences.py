@@ -6,6 +6,7 @@ from typing import Any
 from rulebandit.logs import tuning
 from rulebandit.logs.estimation.estimators import ESTIMATORS
 from rulebandit.logs.estimation.intervals import Estimate
+from rulebandit.logs.reading.time import named_as_life_event
 from rulebandit.logs.verdict.findings import Findings
 from rulebandit.logs.wording import Digits, listed
 from rulebandit.rules import printing
@@ -14,7 +15,7 @@ from rulebandit.rules.policy import Policy
 
 
 def sentences(findings: Findings) -> list[str]:
-    return [_headline(findings), *_reasons(findings), *_cautions(findings)]
+    return [_headline(findings), *_changes(findings), *_reasons(findings), *_cautions(findings)]
 
 
 def summary(findings: Findings) -> str:
@@ -113,6 +114,36 @@ def _headline(findings: Findings) -> str:
         f"Do not personalise: use one action for everybody, {best}. "
         f"The data do not show that rules do better{assumed}."
     )
+
+
+def _changes(findings: Findings) -> Iterator[str]:
+    timing, rows = findings.health.timing, findings.health.rows
+    if timing.since:
+        yield (
+            f"The effect changed over time, at {shown(timing.columns[0])} = {timing.since}. The "
+            f"advice is for now, and rests on the {rows:,} rows since then."
+        )
+    if timing.periods > 1:
+        order = f"with {shown(timing.split_by)}" if timing.split_by else "down the file"
+        yield (
+            f"The split between the actions changed {order}, so the chances were worked out for "
+            f"each of {timing.periods} periods."
+        )
+    if timing.rows_left_out and not timing.since:
+        yield f"Periods that lacked an action were left out ({timing.rows_left_out:,} rows)."
+    kinds = findings.policy.columns if isinstance(findings.policy, Policy) else {}
+    for name, kind in kinds.items():
+        if name in timing.columns:
+            yield (
+                f"The policy reads {shown(name)}, the time of the decision: what it gained on days "
+                "gone by cannot be gained again."
+            )
+        elif kind == "date" and not named_as_life_event(name):
+            yield (
+                f"The date {shown(name)} is taken for a fact about each row's subject. If it is "
+                "when the action was taken, the effect changed over time: name the column 'date' "
+                "to get advice for now."
+            )
 
 
 def _reasons(findings: Findings) -> Iterator[str]:

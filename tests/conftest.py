@@ -6,7 +6,7 @@ import pytest
 
 from rulebandit.cli.main import main
 
-PAPERS = re.compile(r"tests/(learners|experiments)/test_|test_simulating|learners/\w+\.py")
+PAPERS = re.compile(r"tests/(learners|experiments)/test_|test_simulating|learners/classic/")
 RULE_BANDIT = re.compile(r"\[rulebandit-|rule_bandits")
 
 

@@ -12,18 +12,20 @@ if TYPE_CHECKING:
     from rulebandit.experiments.conformance import check_learner as check_learner
     from rulebandit.experiments.simulation import simulate as simulate
     from rulebandit.learners.base import Learner as Learner
-    from rulebandit.learners.bprc import BPRC as BPRC
-    from rulebandit.learners.cascade import Cascade as Cascade
-    from rulebandit.learners.crbp import CRBP as CRBP
-    from rulebandit.learners.ie import IE as IE
-    from rulebandit.learners.iekdnf import IEKDNF as IEKDNF
-    from rulebandit.learners.larc import LARC as LARC
-    from rulebandit.learners.larckdnf import LARCKDNF as LARCKDNF
+    from rulebandit.learners.classic.bprc import BPRC as BPRC
+    from rulebandit.learners.classic.cascade import Cascade as Cascade
+    from rulebandit.learners.classic.crbp import CRBP as CRBP
+    from rulebandit.learners.classic.ie import IE as IE
+    from rulebandit.learners.classic.iekdnf import IEKDNF as IEKDNF
+    from rulebandit.learners.classic.larc import LARC as LARC
+    from rulebandit.learners.classic.larckdnf import LARCKDNF as LARCKDNF
+    from rulebandit.learners.classic.table_lookup import TableLookup as TableLookup
+    from rulebandit.learners.classic.temporal_difference import (
+        TemporalDifference as TemporalDifference,
+    )
+    from rulebandit.learners.classic.valiant import Valiant as Valiant
     from rulebandit.learners.registry import load as load
     from rulebandit.learners.rulebandit.agent import RuleBandit as RuleBandit
-    from rulebandit.learners.table_lookup import TableLookup as TableLookup
-    from rulebandit.learners.temporal_difference import TemporalDifference as TemporalDifference
-    from rulebandit.learners.valiant import Valiant as Valiant
     from rulebandit.live.journal import Journal as Journal
     from rulebandit.logs.analysis import evaluate as evaluate
     from rulebandit.logs.analysis import learn_from_log as learn_from_log
@@ -39,16 +41,16 @@ _HOMES = {
     "InputError": "core.errors",
     "Journal": "live.journal",
     "Learner": "learners.base",
-    "BPRC": "learners.bprc",
-    "CRBP": "learners.crbp",
-    "IE": "learners.ie",
-    "IEKDNF": "learners.iekdnf",
-    "LARC": "learners.larc",
-    "LARCKDNF": "learners.larckdnf",
-    "TableLookup": "learners.table_lookup",
-    "Cascade": "learners.cascade",
-    "TemporalDifference": "learners.temporal_difference",
-    "Valiant": "learners.valiant",
+    "BPRC": "learners.classic.bprc",
+    "CRBP": "learners.classic.crbp",
+    "IE": "learners.classic.ie",
+    "IEKDNF": "learners.classic.iekdnf",
+    "LARC": "learners.classic.larc",
+    "LARCKDNF": "learners.classic.larckdnf",
+    "TableLookup": "learners.classic.table_lookup",
+    "Cascade": "learners.classic.cascade",
+    "TemporalDifference": "learners.classic.temporal_difference",
+    "Valiant": "learners.classic.valiant",
     "check_learner": "experiments.conformance",
     "load": "learners.registry",
     "RuleBandit": "learners.rulebandit.agent",

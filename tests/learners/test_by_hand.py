@@ -8,7 +8,7 @@ from pytest import approx  # noqa: PT013
 from scipy.stats import norm
 
 import rulebandit as rb
-from rulebandit.learners.parts.statistics import TOTAL, TRIALS
+from rulebandit.learners.classic.shared.statistics import TOTAL, TRIALS
 
 T, F = True, False
 

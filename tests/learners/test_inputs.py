@@ -9,13 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulebandit as rb
-from rulebandit.learners.parts import situations
-from rulebandit.learners.parts.terms import satisfied
-from rulebandit.rules.conditions import described
+from rulebandit.learners.classic.shared import situations
+from rulebandit.learners.classic.shared.terms import satisfied
+from rulebandit.rules.literals import as_literals
+from rulebandit.rules.translation import described
 
 
 def literals(agent):
-    return [described(agent.schema, (span,)) for span in agent.state.inputs.literals.spans()]
+    literals = as_literals(agent.state.inputs.literals.records)
+    return [described(agent.schema, (literal,)) for literal in literals]
 
 
 def taught(agent, table):
@@ -43,7 +45,7 @@ def test_the_terms_that_hold_are_the_combinations_of_the_bits(bits, k):
     x = agent.schema.encode(bits, agent.widen)
     terms = agent.state.inputs
     found = terms.spelled(terms.found[satisfied(terms, x)]).values()
-    spelled = sorted(tuple(sorted((span.slot, span.low) for span in term)) for term in found)
+    spelled = sorted(tuple(sorted((c.slot, c.low) for c in term)) for term in found)
     assert spelled == list(combinations(enumerate(bits), min(k, len(bits))))
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 from scipy import stats
 
-from rulebandit.learners.parts import statistics as ours
+from rulebandit.learners.classic.shared import statistics as ours
 
 quick = settings(derandomize=True, deadline=None, max_examples=40)
 widths = st.sampled_from([0.5, 1.0, 1.96, 3.0])

@@ -7,9 +7,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulebandit.rules.coded import at_least, equal, present, under
-from rulebandit.rules.conditions import described
+from rulebandit.rules import literals
 from rulebandit.rules.formula import policy_of
+from rulebandit.rules.literals import at_least, equal, present, under
+from rulebandit.rules.translation import described
 from rulebandit.tables.schema import OTHER, Field, Schema
 
 SCHEMA = Schema(
@@ -35,7 +36,9 @@ SPANS = st.one_of(
 def any_holds(terms):
     holds = np.zeros(len(ROWS), bool)
     for term in terms:
-        holds |= np.all([np.ones(len(ROWS)), *(span.holds(ROWS) for span in term)], axis=0)
+        holds |= np.all(
+            [np.ones(len(ROWS)), *(literals.holds(c, ROWS[:, c.slot]) for c in term)], 0
+        )
     return holds
 
 

@@ -23,8 +23,8 @@ from rulebandit.experiments.scaling import (
     greedy_outputs,
 )
 from rulebandit.experiments.sweeps import Case, Make, Options, sweep
-from rulebandit.learners.crbp import CRBP
-from rulebandit.learners.table_lookup import TableLookup
+from rulebandit.learners.classic.crbp import CRBP
+from rulebandit.learners.classic.table_lookup import TableLookup
 
 TABLE = "table"
 # Footnote 1: eta+ for n = 1 to 12.

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -198,6 +198,8 @@ class Learner:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved, lock=threading.RLock())
 
+
+Factory = Callable[[Any, int | None], Learner]  # from actions and a seed
 
 _X, _ROWS, _INDICES = np.empty(0), np.empty((0, 0)), np.empty(0, np.int64)
 

@@ -4,19 +4,18 @@ from functools import partial
 
 from rulebandit.core import saving
 from rulebandit.core.errors import InputError, unknown
-from rulebandit.learners.base import Learner
-from rulebandit.learners.bprc import BPRC
-from rulebandit.learners.cascade import Cascade
-from rulebandit.learners.crbp import CRBP
-from rulebandit.learners.ie import IE
-from rulebandit.learners.iekdnf import IEKDNF
-from rulebandit.learners.larc import LARC
-from rulebandit.learners.larckdnf import LARCKDNF
-from rulebandit.learners.parts.wrapper import Factory
+from rulebandit.learners.base import Factory, Learner
+from rulebandit.learners.classic.bprc import BPRC
+from rulebandit.learners.classic.cascade import Cascade
+from rulebandit.learners.classic.crbp import CRBP
+from rulebandit.learners.classic.ie import IE
+from rulebandit.learners.classic.iekdnf import IEKDNF
+from rulebandit.learners.classic.larc import LARC
+from rulebandit.learners.classic.larckdnf import LARCKDNF
+from rulebandit.learners.classic.table_lookup import TableLookup
+from rulebandit.learners.classic.temporal_difference import TemporalDifference
+from rulebandit.learners.classic.valiant import Valiant
 from rulebandit.learners.rulebandit.agent import RuleBandit
-from rulebandit.learners.table_lookup import TableLookup
-from rulebandit.learners.temporal_difference import TemporalDifference
-from rulebandit.learners.valiant import Valiant
 
 _WRAPPERS = {"cascade": Cascade, "td": TemporalDifference}
 LEARNERS: dict[str, Factory] = {

@@ -10,8 +10,7 @@ import numpy as np
 
 from rulebandit.core.arrays import Flags
 from rulebandit.core.errors import InputError
-from rulebandit.rules.coded import Span, Term
-from rulebandit.tables.schema import Field, Schema
+from rulebandit.tables.schema import Field
 from rulebandit.tables.table import Column, Kind, classify, decode
 
 COMPARISONS = {">=": operator.ge, ">": operator.gt, "<": operator.lt, "<=": operator.le}
@@ -95,44 +94,6 @@ def shown(value: Any) -> str:
     if isinstance(value, tuple):
         return "".join(map(str, value))
     return str(value).lower()
-
-
-def conditions_of(schema: Schema, term: Term) -> tuple[Condition, ...]:
-    """A coded term as conditions, merged by column. Those that always hold are left out."""
-    by_slot: dict[int, list[Span]] = {}
-    for span in term:
-        by_slot.setdefault(int(span.slot), []).append(span)
-    merged = (c for slot in sorted(by_slot) for c in _merge(schema.fields[slot], by_slot[slot]))
-    return tuple(condition for condition in merged if condition.tests or not condition.missing)
-
-
-def described(schema: Schema, term: Term) -> str:
-    """A coded term in words."""
-    return " and ".join(map(str, conditions_of(schema, term))) or "always"
-
-
-def _merge(field: Field, spans: list[Span]) -> list[Condition]:
-    def passes(code: float) -> bool:
-        return all((span.low <= code <= span.high) != span.negated for span in spans)
-
-    missing = passes(math.nan)
-    if field.kind == "boolean":
-        return [flag(field.name, passes(0), passes(1), missing)]
-    points = [float(span.low) for span in spans if span.low == span.high]
-    ranges = [span for span in spans if span.low != span.high]
-    low = max((float(span.low) for span in ranges), default=-math.inf)
-    high = min((float(span.high) for span in ranges), default=math.inf)
-    if low > high or any(s.negated for s in ranges) or any(map(_is_equality, spans)):
-        return [listing(field, "in", [code for code in points if passes(code)], missing)]
-    excluded = [code for code in points if low <= code <= high]
-    if excluded and (low, high) == (-math.inf, math.inf):
-        return [listing(field, "not in", excluded, missing)]
-    bounds = between(field, low, math.nextafter(high, math.inf), missing)
-    return [bounds, listing(field, "not in", excluded, True)]
-
-
-def _is_equality(span: Span) -> bool:
-    return span.low == span.high and not span.negated
 
 
 def flag(name: str, false: bool, true: bool, missing: bool) -> Condition:

@@ -44,14 +44,14 @@ def laid_out(document: dict[str, Any]) -> str:
 
 
 def _write_rule(rule: Rule) -> dict[str, Any]:
-    conditions = [_write_condition(condition) for condition in rule.conditions]
+    conditions = [written_condition(condition) for condition in rule.conditions]
     action = list(rule.action) if isinstance(rule.action, tuple) else rule.action
     return _known(
         {"if": conditions, "then": action, "traffic": rule.traffic, "reward": rule.reward}
     )
 
 
-def _write_condition(condition: Condition) -> dict[str, Any]:
+def written_condition(condition: Condition) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         return str(value) if isinstance(value, date) else value
 
@@ -111,7 +111,7 @@ def _read_rule(entry: dict[str, Any], kinds: dict[str, Kind]) -> Rule:
     conditions = []
     for number, item in enumerate(_items(entry, "if", MAX_CONDITIONS), 1):
         with _within(f"condition {number}"):
-            conditions.append(condition := _read_condition(item))
+            conditions.append(condition := parsed_condition(item))
             if (kind := kinds.setdefault(condition.column, condition.kind)) != condition.kind:
                 raise InputError(
                     f"column {condition.column!r} has type {condition.kind} here "
@@ -125,7 +125,7 @@ def _read_rule(entry: dict[str, Any], kinds: dict[str, Kind]) -> Rule:
     return Rule(tuple(conditions), action, _figure(entry, "traffic"), _figure(entry, "reward"))
 
 
-def _read_condition(entry: Any) -> Condition:
+def parsed_condition(entry: Any) -> Condition:
     _check_keys(entry, ("column",), ("type", "or missing", *_SIGNS))
     column, kind = entry["column"], entry.get("type")
     if not isinstance(column, str):

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from rulebandit.rules.coded import Span, Term
-from rulebandit.rules.conditions import Condition, conditions_of
+from rulebandit.rules.conditions import Condition
+from rulebandit.rules.literals import Literal, Term, holds
 from rulebandit.rules.policy import Policy
 from rulebandit.rules.rule import Rule
+from rulebandit.rules.translation import conditions_of
 from rulebandit.tables.schema import Schema
 
 _EFFORT = 5_000_000  # comparisons of terms; past it, the rest stay as they are
@@ -34,23 +35,23 @@ def policy_of(schema: Schema, terms: Iterable[Term], action: Any, default: Any) 
 
 class _Cubes:
     """Terms as integers. Each column has a field with one bit for each kind of value that the
-    spans tell apart, and a spare bit above it."""
+    literals tell apart, and a spare bit above it."""
 
     def __init__(self, schema: Schema, terms: list[Term]) -> None:
-        by_slot: dict[int, list[Span]] = {}
-        for span in sorted({span for term in terms for span in term}):
-            by_slot.setdefault(span.slot, []).append(span)
+        by_slot: dict[int, list[Literal]] = {}
+        for literal in sorted({literal for term in terms for literal in term}):
+            by_slot.setdefault(literal.slot, []).append(literal)
         self.fields: list[int] = []
-        self.barred: dict[Span, int] = {}
+        self.barred: dict[Literal, int] = {}
         self.effort = _EFFORT
         start = 0
-        for slot, spans in by_slot.items():
-            edges = {edge for s in spans for edge in (s.low, math.nextafter(s.high, math.inf))}
+        for slot, literals in by_slot.items():
+            edges = {edge for literal in literals for edge in literal.edges}
             points = [0, 1] if schema.fields[slot].kind == "boolean" else [-math.inf, *edges]
-            cells = np.array([*points, math.nan])[:, None]
-            for span in spans:
-                fails = np.flatnonzero(~span._replace(slot=0).holds(cells)).tolist()
-                self.barred[span] = sum(1 << start + bit for bit in fails)
+            cells = np.array([*points, math.nan])
+            for literal in literals:
+                fails = np.flatnonzero(~holds(literal, cells)).tolist()
+                self.barred[literal] = sum(1 << start + bit for bit in fails)
             self.fields.append((1 << len(cells)) - 1 << start)
             start += len(cells) + 1
         self.whole = sum(self.fields)
@@ -61,8 +62,8 @@ class _Cubes:
         kept: dict[Term, int] = {}
         while pending and self.effort > 0:
             term, union = next(iter(pending)), [*kept.values(), *pending.values()]
-            for span in term:
-                shorter = tuple(other for other in term if other != span)
+            for literal in term:
+                shorter = tuple(other for other in term if other != literal)
                 if self._covered(self._cube(shorter), union):
                     term = shorter
             kept[term] = cube = self._cube(term)
@@ -74,7 +75,7 @@ class _Cubes:
         return list(kept)
 
     def _cube(self, term: Term) -> int:
-        return reduce(and_, (~self.barred[span] for span in term), self.whole)
+        return reduce(and_, (~self.barred[literal] for literal in term), self.whole)
 
     def _possible(self, cube: int) -> bool:
         # Adding ones to a field carries into its spare bit unless the field is empty.

@@ -4,8 +4,6 @@ import itertools
 
 import numpy as np
 import pytest
-
-from rulebandit.core.rng import new_rng
 from rulebandit.learners.rulebandit.link import RewardScale
 from rulebandit.learners.rulebandit.regress import Design, Sums, sums_of
 from rulebandit.learners.rulebandit.sample import posterior
@@ -13,7 +11,9 @@ from rulebandit.learners.rulebandit.sheet import rows_of, sheet_of
 from rulebandit.learners.rulebandit.splits import MAX_LENGTH, as_span, splits_of
 from rulebandit.learners.rulebandit.terms import Terms, score_terms, update_terms
 from rulebandit.learners.rulebandit.window import window_of
-from rulebandit.tables.grid import binned, grid_of
+
+from rulebandit.core.rng import new_rng
+from rulebandit.tables.binning import binned, grid_of
 from rulebandit.tables.schema import Field
 
 

@@ -6,8 +6,7 @@ from typing import Any
 from rulebandit.core.errors import InputError
 from rulebandit.experiments.conformance import behaviour, persistence
 from rulebandit.experiments.conformance.subject import Subject
-from rulebandit.learners.base import Learner
-from rulebandit.learners.parts.wrapper import Factory
+from rulebandit.learners.base import Factory, Learner
 
 CHECKS = [*behaviour.CHECKS, *persistence.CHECKS]
 

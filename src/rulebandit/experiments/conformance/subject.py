@@ -10,8 +10,7 @@ import numpy as np
 
 from rulebandit.core.actions import Decision, as_actions
 from rulebandit.core.errors import InputError, whole
-from rulebandit.learners.base import Learner
-from rulebandit.learners.parts.wrapper import Factory
+from rulebandit.learners.base import Factory, Learner
 
 COLOURS = ["red", "green", "bleu 'clair'"]
 

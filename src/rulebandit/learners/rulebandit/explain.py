@@ -1,21 +1,30 @@
-"""Why the model expects what it does in one context."""
+"""Why the model expects what it does in one context.
 
-import math
+A cause's effect is the expected reward, less what it would be without its part of the score:
+
+    a term      (sum of stacking weights) * w_j * code(j, a) * ([j holds] - its coverage)
+    an expert   its stacking weight * (its logit - the rules' logit)
+
+So a term is credited with how the context differs from a typical one, as a linear model's Shapley
+values are (Lundberg and Lee 2017). The link is curved, so effects do not add up exactly.
+"""
+
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulebandit.core.arrays import Floats
-from rulebandit.learners.rulebandit.blend import CASES, TERMS, TRENDS
-from rulebandit.learners.rulebandit.link import reward_at
-from rulebandit.learners.rulebandit.model import RuleModel, expect_rows
-from rulebandit.rules.coded import Term, at_least, present, under
-from rulebandit.rules.conditions import described, shown
+from rulebandit.learners.rulebandit import config
+from rulebandit.learners.rulebandit.model.action_coding import code
+from rulebandit.learners.rulebandit.model.link import logistic, unscaled
+from rulebandit.learners.rulebandit.model.prediction import Prediction
+from rulebandit.learners.rulebandit.model.stacking import KERNEL, LINEAR, RULES
+from rulebandit.learners.rulebandit.state import RuleBanditState, expected_rewards
+from rulebandit.rules.conditions import shown
+from rulebandit.rules.literals import Term, opposite
+from rulebandit.rules.translation import described
 from rulebandit.tables.schema import Schema
-
-_NOTABLE = 0.05  # of the spread of scores
-_SHOWN = 8
 
 
 class Outlook(NamedTuple):
@@ -36,41 +45,39 @@ class Explanation(dict[Any, Outlook]):
         return "\n".join(lines)
 
 
-def explanation(model: RuleModel, schema: Schema, actions: Sequence[Any], x: Floats) -> Explanation:
-    rewards = np.empty((1, len(actions)))
-    expect_rows(model, x[None], rewards)
-    causes = _causes(model, schema, x)
+def explanation(
+    state: RuleBanditState, schema: Schema, actions: Sequence[Any], x: Floats
+) -> Explanation:
+    (rewards,), prediction = expected_rewards(state, x[None]), state.work.prediction
+    causes, link = _causes(state, prediction, schema), state.link
+    notable = config.NOTABLE_EFFECT * link.prior_variance**0.5
     outlooks = Explanation()
-    for a in np.argsort(model.costs - rewards[0], kind="stable"):
-        reward, score = float(rewards[0, a]), model.scores.blended[a]
+    for a in np.argsort(state.offer.costs - rewards, kind="stable"):
+        reward, score = float(rewards[a]), prediction.scores[a]
         effects = [
-            (name, reward - reward_at(model.scale, float(score - pushes[a])))
-            for name, pushes in causes.items()
-            if abs(pushes[a]) > _NOTABLE * model.scale.spread**0.5
+            (name, reward - unscaled(link, logistic(float(score - parts[a]))))
+            for name, parts in causes.items()
+            if abs(parts[a]) > notable
         ]
-        outlooks[actions[a]] = Outlook(
-            reward, dict(sorted(effects, key=lambda e: -abs(e[1]))[:_SHOWN])
-        )
+        largest = sorted(effects, key=lambda effect: -abs(effect[1]))[: config.SHOWN_EFFECTS]
+        outlooks[actions[a]] = Outlook(reward, dict(largest))
     return outlooks
 
 
-def _causes(model: RuleModel, schema: Schema, x: Floats) -> dict[str, Floats]:
-    """What each term and aide adds to the scores of the context just scored, beyond its usual."""
-    terms, trust, actions = model.terms, model.aides.blend.trust, len(model.costs)
-    holding = set(terms.holding[: terms.held[0]].tolist())
-    usual = terms.tries.sum(1) / max(terms.tries[0].sum(), 1)
+def _causes(state: RuleBanditState, prediction: Prediction, schema: Schema) -> dict[str, Floats]:
+    """Each cause's part of every action's score."""
+    rules, weights = state.rules, state.experts.stacking.weights
+    active = set(prediction.active[: prediction.active_count[0]].tolist())
+    actions, coverage = np.arange(len(prediction.scores)), rules.coverage
     causes: dict[str, Floats] = {}
-    for j in range(1, len(usual)):
-        reach = terms.reach[j, 0] * (np.arange(actions) == terms.actions[j]) + terms.reach[j, 1]
-        push = trust.sum() * terms.mean[actions + j] * ((j in holding) - usual[j]) * reach
-        name = (
-            described(schema, terms.term(j)) if j in holding else _denied(schema, terms.term(j), x)
-        )
-        causes[name] = causes.get(name, 0) + push
-    # An aide is credited with how it moves the scores away from what the terms alone would say.
-    moves = trust[:, None] * (model.scores.logits - model.scores.logits[TERMS])
-    causes["(trends across the columns)"] = moves[TRENDS:CASES].sum(0)
-    causes["(similar past cases)"] = moves[CASES:].sum(0)
+    for j in range(1, len(coverage)):
+        term, unusual = rules.term(j), (j in active) - coverage[j]
+        name = described(schema, term) if j in active else _denied(schema, term, prediction.context)
+        part = weights.sum() * rules.weights[j] * unusual * code(rules.coding, j, actions, True)
+        causes[name] = causes.get(name, 0) + part
+    moves = weights[:, None] * (prediction.logits - prediction.logits[RULES])
+    causes["(trends across the columns)"] = moves[LINEAR:KERNEL].sum(0)
+    causes["(similar past cases)"] = moves[KERNEL:].sum(0)
     return causes
 
 
@@ -78,13 +85,4 @@ def _denied(schema: Schema, term: Term, x: Floats) -> str:
     """In words, that a term does not hold."""
     if len(term) > 1:
         return f"not ({described(schema, term)})"
-    span = term[0]
-    if math.isnan(x[span.slot]):
-        opposite = present(span.slot, negated=True)
-    elif math.isinf(span.low) == math.isinf(span.high):
-        opposite = span._replace(negated=not span.negated)
-    elif math.isinf(span.high):
-        opposite = under(span.slot, span.low)
-    else:
-        opposite = at_least(span.slot, math.nextafter(span.high, math.inf))
-    return described(schema, (opposite,))
+    return described(schema, (opposite(term[0], x[term[0].slot]),))

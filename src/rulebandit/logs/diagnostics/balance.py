@@ -25,7 +25,7 @@ from rulebandit.core.arrays import Bytes, Flags, Floats
 from rulebandit.logs import tuning
 from rulebandit.logs.reading.rows import Rows
 from rulebandit.logs.tuning import BUCKETS
-from rulebandit.tables.grid import binned, grid_of
+from rulebandit.tables.binning import binned, fit_binning
 from rulebandit.tables.schema import Schema
 from rulebandit.tables.table import Table
 
@@ -70,8 +70,10 @@ class Cuts(NamedTuple):
 def cuts_of(contexts: Table) -> list[Cuts]:
     schema = Schema()
     coded = schema.encode_table(contexts, lambda fields: None)
-    grid = grid_of(schema.fields, coded)
-    columns = zip(grid.slots, binned(grid, coded).T, grid.sizes, grid.ordered, strict=True)
+    binning = fit_binning(schema.fields, coded)
+    columns = zip(
+        binning.slots, binned(binning, coded).T, binning.sizes, binning.ordered, strict=True
+    )
     return [
         Cuts(schema.fields[slot].name, bins, _sets(size + 2, ordered))
         for slot, bins, size, ordered in columns

@@ -1,7 +1,7 @@
 """The compiled steps of the search, which shape one rule to fit among the others.
 
 A rule's conditions are a box, with one flag per bin of each column: may a row lie there? Columns
-have the bins of `tables.grid`. Sets of rows are bitsets. Values are in units of one condition.
+have the bins of `tables.binning`. Sets of rows are bitsets. Values are in units of one condition.
 """
 
 from typing import NamedTuple

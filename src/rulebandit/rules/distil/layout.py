@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from rulebandit.core.arrays import Flags, Floats, Ints
-from rulebandit.rules.coded import Term
 from rulebandit.rules.conditions import Condition, between, flag, listing
 from rulebandit.rules.distil.boxes import Board, fill_members
-from rulebandit.tables.grid import MAX_MARKS, Grid, binned, grid_of
+from rulebandit.rules.literals import Term, holds
+from rulebandit.tables.binning import MAX_EDGES, Binning, binned, fit_binning
 from rulebandit.tables.schema import OTHER, Field
 
 _SEEDED_COLUMNS = 160
@@ -23,12 +23,14 @@ class Layout:
     def __init__(
         self, fields: list[Field], rows: Floats, best: Ints, seeds: Sequence[Term]
     ) -> None:
-        grid = grid_of(fields, rows)
-        offered = {int(slot): grid.marks[c, : grid.sizes[c]] for c, slot in enumerate(grid.slots)}
+        binning = fit_binning(fields, rows)
+        offered = {
+            int(slot): binning.edges[c, : binning.sizes[c]] for c, slot in enumerate(binning.slots)
+        }
         seeded: dict[int, list[float]] = {}
-        for span in (span for term in seeds for span in term if span.slot in offered):
-            edges = [span.low, *[math.nextafter(span.high, math.inf)] * (span.low != span.high)]
-            seeded.setdefault(span.slot, []).extend(e for e in edges if abs(e) < 1e300)
+        for literal in (literal for term in seeds for literal in term if literal.slot in offered):
+            edges = [literal.low] if literal.low == literal.high else literal.edges
+            seeded.setdefault(literal.slot, []).extend(e for e in edges if abs(e) < 1e300)
 
         def by_name(slot: int) -> tuple[bool, int, str]:
             return fields[slot].kind != "text", len(fields[slot].name), fields[slot].name
@@ -36,7 +38,7 @@ class Layout:
         chosen = set(list(seeded)[:_SEEDED_COLUMNS])
         others = sorted(offered.keys() - chosen, key=by_name)
         if len(others) > _OTHER_COLUMNS:
-            strength = dict(zip(offered, _strengths(grid, rows, best), strict=True))
+            strength = dict(zip(offered, _strengths(binning, rows, best), strict=True))
             others.sort(key=lambda slot: -strength[slot])
         self.slots = sorted([*chosen, *others[:_OTHER_COLUMNS]], key=by_name)
         self.fields = [fields[slot] for slot in self.slots]
@@ -56,7 +58,7 @@ class Layout:
         marks = np.full((len(sizes), sizes.max()), np.inf)
         marks[np.arange(sizes.max()) < sizes[:, None]] = np.concatenate(self.marks)
         ordered = np.array([field.kind != "text" for field in self.fields])
-        bins = binned(Grid(np.array(self.slots), ordered, sizes, marks), rows)
+        bins = binned(Binning(np.array(self.slots), ordered, marks, sizes), rows)
         members = np.zeros((len(self.tolls), -(-len(rows) // 64)), np.uint64)
         board = Board(bins, values, self.starts, ordered, self.tolls, members)
         fill_members(board)
@@ -65,13 +67,13 @@ class Layout:
     def box(self, term: Term) -> Flags:
         """The smallest box around a term."""
         box = np.ones(len(self.tolls), np.bool_)
-        for span in term:
-            if (column := self.columns.get(span.slot)) is None:
+        for literal in term:
+            if (column := self.columns.get(literal.slot)) is None:
                 continue
             text = self.fields[column].kind == "text"
             rest = OTHER if text else 0 if self.fields[column].kind == "boolean" else -math.inf
             samples = np.r_[math.nan, rest, self.marks[column]]
-            flags = span._replace(slot=0).holds(samples[:, None])
+            flags = holds(literal, samples)
             if not text and (inside := np.flatnonzero(flags[1:]) + 1).size:
                 flags[inside[0] : inside[-1]] = True
             box[self.starts[column] : self.starts[column + 1]] &= flags
@@ -110,16 +112,16 @@ def _marks(field: Field, offered: Floats, seeded: list[float]) -> tuple[Floats, 
     if field.kind == "boolean":
         return np.ones(1), np.full(1, -(2.0**-6))  # a little under "is not missing"
     wanted = dict.fromkeys([*seeded, *offered.tolist()])
-    marks = np.sort([m for m in wanted if field.kind != "text" or m != OTHER][:MAX_MARKS])
+    marks = np.sort([m for m in wanted if field.kind != "text" or m != OTHER][:MAX_EDGES])
     digits = [len(f"{mark:.15e}".partition("e")[0].strip("-0").rstrip(".")) for mark in marks]
     return marks, _UNSEEDED * ~np.isin(marks, seeded) + np.array(digits) / 256
 
 
-def _strengths(grid: Grid, rows: Floats, best: Ints) -> list[float]:
+def _strengths(binning: Binning, rows: Floats, best: Ints) -> list[float]:
     """How much each column tells of the best action: chi-squared, less what chance would give."""
     strengths = []
     actions = int(best.max()) + 1
-    for bins in binned(grid, rows).T.astype(np.int64):
+    for bins in binned(binning, rows).T.astype(np.int64):
         counts = np.bincount(bins * actions + best, minlength=(bins.max() + 1) * actions)
         counts = counts.reshape(-1, actions)
         expected = np.outer(counts.sum(1), counts.sum(0)) / len(rows)

@@ -8,11 +8,11 @@ import numpy as np
 
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import real, whole
-from rulebandit.rules.coded import Term
 from rulebandit.rules.distil.boxes import Board
 from rulebandit.rules.distil.drafts import Draft, Line
 from rulebandit.rules.distil.layout import Layout
 from rulebandit.rules.distil.search import CAUTIOUS, Search
+from rulebandit.rules.literals import Term
 from rulebandit.rules.policy import Policy
 from rulebandit.rules.rule import Rule
 from rulebandit.tables.schema import Schema

@@ -1,0 +1,122 @@
+"""After each search: put useless experts to sleep, give sleepers a trial, and refit the rest.
+
+Sleepers get a trial each time that the number of steps doubles. Features are chosen afresh, and
+the linear expert relearns them, each time that the buffer has grown by half. The kernel weighs a
+column by how much the terms and the linear slopes use it, a cheap stand-in for automatic relevance
+determination (Neal 1996). All of this is our own heuristic.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulebandit.core.arrays import Floats, Ints
+from rulebandit.learners.rulebandit import config
+from rulebandit.learners.rulebandit.drift.changepoint import arrive_sorted
+from rulebandit.learners.rulebandit.model.experts import Experts, no_experts
+from rulebandit.learners.rulebandit.model.features import fit_features, transformed
+from rulebandit.learners.rulebandit.model.kernel import inherit, new_kernel
+from rulebandit.learners.rulebandit.model.linear import refit_linear
+from rulebandit.learners.rulebandit.model.link import Link, scaled
+from rulebandit.learners.rulebandit.model.rule_ensemble import RuleEnsemble
+from rulebandit.learners.rulebandit.model.stacking import KERNEL, LINEAR, pruned, woken
+from rulebandit.learners.rulebandit.replay_buffer import ReplayBuffer, Rows
+from rulebandit.learners.rulebandit.search.term_search import TermSearch
+
+
+class Trials(NamedTuple):
+    """The steps at which the experts were last woken, fitted afresh, and reviewed."""
+
+    woken_at: int = 0
+    fitted_at: int = 0
+    reviewed_at: int = 0
+
+
+def refit_experts(
+    experts: Experts,
+    trials: Trials,
+    search: TermSearch,
+    rules: RuleEnsemble,
+    buffer: ReplayBuffer,
+    link: Link,
+) -> tuple[Experts, Trials]:
+    rows, steps, actions = buffer.rows, buffer.steps, rules.tries.shape[1]
+    columns = len(search.binning.slots)
+    if rows.size < config.MIN_EXPERT_ROWS or not columns or arrive_sorted(rows, link):
+        return no_experts(actions, experts.rng), Trials()
+    stacking, rested = experts.stacking, steps - trials.woken_at
+    if rested >= config.TRIAL_STEPS:
+        proof = min(rows.size / config.PROOF_ROWS, config.MAX_PROOF)
+        stacking = pruned(stacking, trials.reviewed_at / steps, proof)
+    rest = min(trials.woken_at, config.MAX_REST_BUFFERS * rows.size)
+    if waking := not stacking.awake.all() and rested >= rest:
+        stacking = woken(stacking, at_start=not trials.woken_at and rows.size < config.TRIAL_STEPS)
+    trials = trials._replace(reviewed_at=steps, woken_at=steps if waking else trials.woken_at)
+    if not stacking.awake[LINEAR:].any():
+        return no_experts(actions, experts.rng), trials
+
+    old, relevance = experts.kernel, _normalised(_used_by(rules, buffer.slots), columns)
+    kept = np.flatnonzero(old.steps[: old.filled[0]] >= buffer.unbroken)
+    places, vectors = rows.steps.searchsorted(old.steps[kept]), old.vectors[:, kept]
+    if waking or steps - trials.fitted_at >= rows.size / 2:
+        trials = trials._replace(fitted_at=steps)
+        if fresh := _with_new_features(experts, search, rows, link, relevance):
+            experts, vectors = fresh, transformed(fresh.features, rows.contexts[places]).T
+    most = min(config.MAX_SUPPORT, config.MIN_SUPPORT + config.SUPPORT_CELLS // actions)
+    room = max(min(len(kept) + rows.size // 2 + 4, most), len(kept))
+    kernel = new_kernel(actions, _feature_weights(experts, relevance, columns), room, link.level)
+    inherit(kernel, old, kept, vectors, scaled(link, rows.rewards[places]))
+    return experts._replace(kernel=kernel, stacking=stacking), trials
+
+
+def _with_new_features(
+    experts: Experts, search: TermSearch, rows: Rows, link: Link, relevance: Floats
+) -> Experts | None:
+    """Experts with new features, and the linear one fitted to them. That forgets the rows beyond
+    a bounded replay, so a linear expert that is sound is then left to carry on."""
+    actions = len(experts.linear[0].mean)
+    most = min(int((config.MAX_COVARIANCE_CELLS / actions) ** 0.5), config.MAX_FEATURES)
+    relevance = relevance + config.BASE_RELEVANCE
+    features = fit_features(search.binning, rows.contexts, search.bins, relevance, most)
+    work = len(features.variances) ** 2 + config.REPLAY_WORK_PER_ACTION * actions
+    replayed = int(config.REPLAY_WORK / (work + config.REPLAY_WORK_PER_ROW))
+    awake = experts.stacking.awake[LINEAR:KERNEL].any()
+    if not awake or _grown(experts.features.slots, features.slots):
+        replayed = min(replayed, config.REPLAY_TRIAL_ROWS)
+    elif rows.size > replayed:
+        return None
+    recent = rows.take(slice(-replayed, None))
+    values, y = transformed(features, recent.contexts), scaled(link, recent.rewards)
+    independent, softmax = (
+        refit_linear(v, link, values, recent.actions, y) for v in experts.linear
+    )
+    features = features._replace(variances=values.var(0, dtype=np.float64))
+    return experts._replace(features=features, linear=(independent, softmax))
+
+
+def _feature_weights(experts: Experts, relevance: Floats, columns: int) -> Floats:
+    """The kernel's weights, scaled to put two random rows a squared distance of 1 apart."""
+    slots, variances = experts.features.slots, experts.features.variances
+    explained = sum((view.mean[:, 1:] ** 2).sum(0) for view in experts.linear) * variances[1:]
+    both = relevance + _normalised(np.sqrt(np.bincount(slots, explained, len(relevance))), columns)
+    weights = np.concatenate([[0], both[slots] + config.BASE_FEATURE_WEIGHT])
+    return np.asarray(weights / (2 * np.sum(weights * variances) + 1e-9))
+
+
+def _used_by(rules: RuleEnsemble, slots: int) -> Floats:
+    """The standard deviation that each term adds to a score, shared out among its slots."""
+    coverage, lengths = rules.coverage, np.diff(rules.starts)
+    deviations = np.abs(rules.weights) * np.sqrt(coverage * (1 - coverage))
+    each = np.repeat(deviations / np.maximum(lengths, 1), lengths)
+    return np.bincount(rules.literals["slot"], each, slots).astype(np.float64)
+
+
+def _normalised(relevance: Floats, columns: int) -> Floats:
+    """With a mean of 1 over the binned columns."""
+    return relevance / float(relevance.sum() / columns + 1e-9)
+
+
+def _grown(old: Ints, new: Ints) -> bool:
+    """Whether a fair part of the features' slots is new."""
+    needed = config.NEW_COLUMNS_FRACTION * len(np.unique(old))
+    return len(new) > len(old) and len(np.setdiff1d(new, old)) > needed

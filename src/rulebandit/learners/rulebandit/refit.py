@@ -1,0 +1,199 @@
+"""All that happens between two rewards when a refit is due, and when the next one is.
+
+A refit evicts rows, fits the link, searches for terms, tests for a change, refits the experts, and
+sets the exploration. The *payoff* is a moving average of the part of the fresh squared errors that
+each search explained. The next refit comes once the squared forecast errors have used up
+
+    (0.08 E_forecast + (0.1 + terms / 400) E_fit) (1 + rows / 50,000) / (1 + 14 payoff)
+
+where each E is a sum of squared errors over the buffer: soon while searches pay off, and late
+where the errors are noise. At the latest it comes when the buffer has grown by half. The schedule
+is our own heuristic.
+
+Each function returns new values and leaves the old ones usable, so an interruption loses nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulebandit.core.arrays import Floats
+from rulebandit.core.rng import new_rng
+from rulebandit.learners.rulebandit import config
+from rulebandit.learners.rulebandit.drift.changepoint import Change, find_change
+from rulebandit.learners.rulebandit.drift.eviction import evicted
+from rulebandit.learners.rulebandit.drift.monitor import new_monitor, next_monitor
+from rulebandit.learners.rulebandit.expert_refit import Trials, refit_experts
+from rulebandit.learners.rulebandit.exploration import Exploration, next_exploration, no_moments
+from rulebandit.learners.rulebandit.model.experts import no_experts
+from rulebandit.learners.rulebandit.model.link import Link, fit_link
+from rulebandit.learners.rulebandit.model.stacking import RULES
+from rulebandit.learners.rulebandit.replay_buffer import Rows, buffer_of, new_rows
+from rulebandit.learners.rulebandit.search.gram import Design
+from rulebandit.learners.rulebandit.search.term_search import (
+    Effort,
+    TermSearch,
+    new_search,
+    rebinned,
+    searched,
+)
+from rulebandit.learners.rulebandit.state import Offer, RuleBanditState, Schedule, workspace_for
+from rulebandit.tables.schema import Field
+
+_FIRST_ROWS = 4
+_SEARCH_STREAM, _EXPERT_STREAM = 101, 102
+
+
+class Fit(NamedTuple):
+    """The state that compiled code runs, and what else one refit leaves for the next."""
+
+    state: RuleBanditState
+    search: TermSearch
+    trials: Trials = Trials()
+    payoff: float = 0.0
+
+    def with_state(self, **fields: object) -> "Fit":
+        return self._replace(state=self.state._replace(**fields))  # type: ignore[arg-type]
+
+    def ready(self) -> "Fit":
+        return self._replace(state=self.state.with_workspace())
+
+
+def first_fit(offer: Offer, seed: int | None, slots: int = 0) -> Fit:
+    search, actions = new_search(new_rng(seed, _SEARCH_STREAM)), len(offer.costs)
+    none = new_rows(np.zeros((0, slots)), np.zeros(0, np.int64), np.zeros(0))
+    buffer, rules = buffer_of(none, _FIRST_ROWS), search.prior_ensemble(actions)
+    experts = no_experts(actions, new_rng(seed, _EXPERT_STREAM))
+    state = RuleBanditState(
+        offer=offer,
+        buffer=buffer,
+        link=Link(),
+        rules=rules,
+        experts=experts,
+        exploration=Exploration(no_moments()),
+        monitor=new_monitor(),
+        schedule=Schedule(np.array([np.inf]), 0, _FIRST_ROWS),
+        work=workspace_for(rules, experts, buffer),
+    )
+    return Fit(state, search)
+
+
+def refitted(fit: Fit, fields: list[Field], limit: int | None) -> Fit:
+    """With no `limit` on the rows, none is forgotten: neither for room, nor for a change."""
+    state = fit.state
+    fresh = int(state.buffer.filled[0]) - len(fit.search.bins)
+    if limit and state.buffer.filled[0] > limit:
+        fit = thinned(fit, limit)
+    elif not len(fit.search.bins):  # compile now, with the rest, and not when the buffer fills
+        evicted(state.buffer.rows.take(slice(0)), state.rules, state.link, state.offer.costs, 0)
+    rows = fit.state.buffer.rows
+    if not state.link.varied:  # what was expected on a made-up scale means nothing
+        rows.reset_fits()
+    before = rows.fits.copy()
+    fit, design = _searched(fit, fields, _online_effort(fit.payoff))
+    fit = fit._replace(payoff=_next_payoff(fit, before, fresh))
+
+    link, change = fit.state.link, Change()
+    new_bins = fit.search.binned_at == state.buffer.steps
+    due = state.monitor.alarmed or new_bins or fresh > rows.size / config.CHANGE_TEST_DIVISOR
+    if limit and due:
+        change = find_change(rows, link, design, state.monitor)
+    if change.outdated:
+        fit = _restarted(fit, fields, change.outdated)
+    elif limit:
+        fit = fit.with_state(monitor=next_monitor(state.monitor, rows, link, change.suspicious))
+
+    state = fit.state
+    experts, trials = refit_experts(
+        state.experts, fit.trials, fit.search, state.rules, state.buffer, state.link
+    )
+    on_trial = state.buffer.steps < trials.woken_at + config.TRIAL_STEPS
+    return _scheduled(fit._replace(trials=trials).with_state(experts=experts), on_trial)
+
+
+def studied(fit: Fit, rows: Rows, fields: list[Field]) -> Fit:
+    """Search a log many times over, and sample at length at the end."""
+    rows.reset_fits()
+    fit = fit.with_state(buffer=buffer_of(rows, 0, fit.state.buffer.slots))
+    for turn in range(config.STUDY_SEARCHES):
+        if turn in config.STUDY_REBINS:
+            fit = fit._replace(search=rebinned(fit.search, fields, fit.state.buffer))
+        passes = (
+            config.STUDY_PASSES if turn < config.STUDY_SEARCHES - 1 else config.STUDY_LAST_PASSES
+        )
+        effort = Effort(config.STUDY_EFFORT, config.LENGTH_DISCOUNT, 1.0, passes)
+        fit, _ = _searched(fit, fields, effort)
+    rows = fit.state.buffer.rows
+    rows.forecasts[:] = rows.fits
+    return _scheduled(fit, on_trial=False)
+
+
+def thinned(fit: Fit, limit: int) -> Fit:
+    state = fit.state
+    oldest, spared = evicted(state.buffer.rows, state.rules, state.link, state.offer.costs, limit)
+    fit = fit._replace(search=fit.search.keeping(spared, oldest))
+    return fit.with_state(buffer=state.buffer.sparing(spared, oldest, limit // 2))
+
+
+def _searched(fit: Fit, fields: list[Field], effort: Effort) -> tuple[Fit, Design]:
+    buffer, actions = fit.state.buffer, len(fit.state.offer.costs)
+    rows = buffer.rows
+    link = fit_link(rows.rewards, rows.fits)
+    search, rules, design = searched(fit.search, fields, buffer, link, actions, effort)
+    return fit._replace(search=search).with_state(link=link, rules=rules), design
+
+
+def _online_effort(payoff: float) -> Effort:
+    """While searches pay off the world is more rule than noise, so they get wider and bolder."""
+    breadth, discount = 1 + config.PAYOFF_EFFORT * payoff, config.LENGTH_DISCOUNT / (1 + payoff)
+    return Effort(breadth, discount, config.SHARED_ODDS_ONLINE, config.ONLINE_PASSES)
+
+
+def _next_payoff(fit: Fit, old_fits: Floats, fresh: int) -> float:
+    rows, link, weights = fit.state.buffer.rows, fit.state.link, fit.state.experts.stacking.weights
+    latest = rows.take(slice(-fresh, None))
+    surprise = _squares(latest, link, latest.forecasts) + link.dispersion / 2
+    explained = max(_squares(rows, link, old_fits) - _squares(rows, link, rows.fits), 0)
+    # Searches matter less where the experts carry the load.
+    payoff = min(explained / surprise, 1) * float(weights[RULES] / weights.sum()) ** 0.5
+    return float(fit.payoff + config.PAYOFF_RATE * (payoff - fit.payoff))
+
+
+def _restarted(fit: Fit, fields: list[Field], outdated: int) -> Fit:
+    """Forget the rows from before a change, and all that the experts learned from them."""
+    state = fit.state
+    buffer = state.buffer.without(outdated)
+    buffer.rows.reset_fits()
+    search = fit.search.keeping(np.zeros(0, np.int64), outdated)
+    experts = no_experts(len(state.offer.costs), state.experts.rng)
+    fit = fit._replace(search=search, trials=Trials())
+    fit = fit.with_state(buffer=buffer, experts=experts, monitor=new_monitor())
+    for _ in range(config.SEARCHES_AFTER_CHANGE):
+        fit, _design = _searched(fit, fields, _online_effort(fit.payoff))
+    return fit
+
+
+def _scheduled(fit: Fit, on_trial: bool) -> Fit:
+    """Set the exploration and the next refit, and make room for the rows until then."""
+    state = fit.state
+    buffer, link, rows = state.buffer, state.link, state.buffer.rows
+    size, (terms, actions) = rows.size, state.rules.tries.shape
+    errors = _squares(rows, link, rows.forecasts) + 2 * link.dispersion
+    noise = _squares(rows, link, rows.fits)
+    noise_rate = config.ERROR_BUDGET_OF_NOISE + terms / config.ERROR_BUDGET_TERMS
+    budget = config.ERROR_BUDGET_OF_FORECASTS * errors + noise_rate * noise
+    budget = budget * (1 + size / config.ERROR_BUDGET_ROWS) / (1 + config.PAYOFF_HASTE * fit.payoff)
+    if buffer.room.size < size + _FIRST_ROWS + size // 8:
+        buffer = buffer.with_room(_FIRST_ROWS + size // 2)
+    growth = min(size // 2, 2 * config.TRIAL_STEPS) if on_trial else size // 2
+    schedule = Schedule(
+        error_budget=np.array([budget]),
+        earliest=size + max(config.MIN_REFIT_ROWS, size // config.MIN_REFIT_DIVISOR),
+        latest=min(size + max(_FIRST_ROWS, growth), buffer.room.size),
+    )
+    exploration = next_exploration(state.exploration, link, size, actions, buffer.forgotten > 0)
+    return fit.with_state(buffer=buffer, schedule=schedule, exploration=exploration).ready()
+
+
+def _squares(rows: Rows, link: Link, expected: Floats) -> float:
+    return float(np.square(rows.errors(link, expected)).sum())

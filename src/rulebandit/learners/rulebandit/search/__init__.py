@@ -1,0 +1,1 @@
+"""The search for terms: propose conjunctions, then sample which belong in the model."""

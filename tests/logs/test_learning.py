@@ -54,8 +54,8 @@ def test_noise_gets_one_action_and_no_claim(shop):
 
 def test_rules_that_only_memorise_are_caught_by_rows_they_did_not_see(shop, monkeypatch):
     def memorised(agent, max_rules=None):
-        window = agent.state.window.held()
-        ids = window.rows[:, agent.schema.slots["name"]][window.rewards > 0].astype(int)
+        window = agent.state.buffer.rows
+        ids = window.contexts[:, agent.schema.slots["name"]][window.rewards > 0].astype(int)
         names = np.array(agent.schema.fields[agent.schema.slots["name"]].levels)[ids]
         winners = window.actions[window.rewards > 0]
         rules = [

@@ -14,6 +14,7 @@ from rulebandit.core.saving import storable
 
 MAX_ACTIONS = 10_000
 MAX_BITS = 62
+REMOVED = -1  # the index of an action that is no longer on offer
 
 
 class Decision(NamedTuple):
@@ -41,6 +42,8 @@ class Decisions(Sequence[Decision]):
 class Actions(Sequence[Any]):
     """What both kinds of action set can do."""
 
+    removed: tuple[Any, ...] = ()  # still known, so that late rewards and old lists do no harm
+
     def indices(self, actions: Any) -> Ints:
         """The index of each of many actions."""
         return np.fromiter(map(self.index, as_list("actions", actions)), np.int64)
@@ -55,7 +58,8 @@ class Actions(Sequence[Any]):
             raise InputError(f"allowed sets work with at most {MAX_ACTIONS:,} actions")
         flags = np.zeros(len(self), np.bool_)
         for action in as_list("allowed", allowed):
-            flags[self.index(action)] = True
+            if (index := self.index(action)) != REMOVED:
+                flags[index] = True
         if not flags.any():
             raise InputError("allowed is empty; allow at least one action")
         return flags
@@ -69,7 +73,7 @@ class Actions(Sequence[Any]):
 class Named(Actions):
     """Actions named by text, numbers or booleans."""
 
-    def __init__(self, names: Iterable[Any]) -> None:
+    def __init__(self, names: Iterable[Any], removed: Iterable[Any] = ()) -> None:
         if isinstance(names, range | Actions):  # before a vast one is listed
             whole("the number of actions", len(names), 1, MAX_ACTIONS)
         given = as_list("actions", sorted(names, key=repr) if isinstance(names, Set) else names)
@@ -81,7 +85,18 @@ class Named(Actions):
         name, times = Counter(self._names).most_common(1)[0]
         if times > 1:
             raise InputError(f"the action {name!r} is listed twice")
-        self._indices = {name: i for i, name in enumerate(self._names)}
+        self.removed = tuple(name for name in removed if name not in self._names)[-MAX_ACTIONS:]
+        self._indices = dict.fromkeys(self.removed, REMOVED)
+        self._indices |= {name: i for i, name in enumerate(self._names)}
+
+    def adding(self, name: Any) -> "Named":
+        return Named([*self._names, name], self.removed)
+
+    def removing(self, name: Any) -> "Named":
+        if len(self) == 1:
+            raise InputError(f"{name!r} is the only action; add another before you remove it")
+        gone = self._names[self.index(name)]
+        return Named([other for other in self._names if other != gone], [*self.removed, gone])
 
     def index(self, action: Any, *_: Any) -> int:
         try:

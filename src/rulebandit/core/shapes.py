@@ -53,24 +53,36 @@ def unpacked(kind: type[T], stored: Any, name: str, sizes: Sizes) -> T:
 
 def checked(stored: Any, dtype: Any, shape: Shape, name: str, sizes: Sizes) -> Array:
     """An array, if it has this type and shape, and its values are in range."""
-    if not isinstance(stored, np.ndarray) or stored.dtype != dtype:
-        raise InputError(f"{name} is not an array of {np.dtype(dtype)}")
     axes = shape.axes.split(", ") if shape.axes else []
-    for axis, size in zip(axes, stored.shape, strict=False):
+    for axis, size in zip(axes, (*np.shape(stored), *[0] * len(axes)), strict=False):
         _bind(axis, size, sizes)
-    if stored.ndim != len(axes):
-        raise InputError(f"{name} has {stored.ndim} dimensions, where {len(axes)} are needed")
-    if stored.shape != (needed := tuple(_size(axis, sizes) for axis in axes)):
-        raise InputError(f"{name} has the shape {stored.shape}, where {needed} is needed")
-    low, high = shape.low, np.inf
+    _check_layout(stored, np.dtype(dtype), tuple(_size(axis, sizes) for axis in axes), name)
     if stored.dtype.kind == "i":
-        low, high = low or 0, _size(shape.below, sizes) - 1 if shape.below else _LARGEST_COUNT
-    elif stored.dtype.kind == "f" and shape.finite and not np.isfinite(stored).all():
+        high = _size(shape.below, sizes) - 1 if shape.below else _LARGEST_COUNT
+        check_range(stored, shape.low or 0, high, name)
+    elif shape.low is not None:
+        check_range(stored, shape.low, np.inf, name)
+    if stored.dtype.kind == "f" and shape.finite and not np.isfinite(stored).all():
         raise InputError(f"{name} holds a number that is not finite")
-    if low is not None:
-        for value in stored[(stored < low) | (stored > high)][:1].tolist():
-            raise InputError(f"{name} holds {value}, outside the range from {low:g} to {high:g}")
-    return np.require(stored, requirements="CAW")
+    return np.asarray(np.require(stored, requirements=["C", "A", "W"]))
+
+
+def copy_checked(stored: Any, target: Array, name: str) -> None:
+    """Fill an array from a stored one of its own type and shape."""
+    _check_layout(stored, target.dtype, target.shape, name)
+    target[...] = stored
+
+
+def check_range(values: Array, low: float, high: float, name: str) -> None:
+    for value in values[~((low <= values) & (values <= high))][:1].tolist():
+        raise InputError(f"{name} holds {value}, outside the range from {low:g} to {high:g}")
+
+
+def _check_layout(stored: Any, dtype: Any, shape: tuple[int, ...], name: str) -> None:
+    if not isinstance(stored, np.ndarray) or stored.dtype != dtype:
+        raise InputError(f"{name} is not an array of {dtype}")
+    if stored.shape != shape:
+        raise InputError(f"{name} has the shape {stored.shape}, where {shape} is needed")
 
 
 def _unpacked(kind: Any, stored: Any, name: str, sizes: Sizes) -> Any:

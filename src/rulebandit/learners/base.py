@@ -1,25 +1,38 @@
 """What users call on every learner: it checks and codes their input, then runs the state."""
 
 import math
+import os
 import threading
+import weakref
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from rulebandit.core import learning, saving
-from rulebandit.core.actions import Decision, Decisions, as_actions, as_list
+from rulebandit.core import archive, learning, saving
+from rulebandit.core.actions import REMOVED, Decision, Decisions, as_actions, as_list
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError
 from rulebandit.core.jit import compiled, pinned
 from rulebandit.core.rng import new_rng
-from rulebandit.tables.frames import as_table
+from rulebandit.learners import storage
+from rulebandit.learners.storage import Stored
+from rulebandit.tables.frames import aligned, as_table
 from rulebandit.tables.schema import Field, Schema
 
 ANY_ACTION: Flags = np.zeros(0, np.bool_)
 MAX_REWARD = 1e100  # squares and their sums must stay finite
+_LIVING: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _CHUNK = 1 << 16  # signals wait for compiled code, so long loops come back for Ctrl-C
+
+
+class Feedback(NamedTuple):
+    rows: Floats
+    actions: Ints
+    rewards: Floats
+    allowed: Flags  # for each row, for all rows, or empty if every action was
+    weights: Floats
 
 
 class Learner:
@@ -32,11 +45,19 @@ class Learner:
     state: Any
     reward_range = (-MAX_REWARD, MAX_REWARD)
 
+    # The package's own learners give their attributes a stable form, with `_store` and `_restore`.
+    _stored_attributes = frozenset(["actions", "schema", "rng", "_seed", "_settings"])
+    _offers: Any = None  # true while even unrestricted offers are to be noted
+    _state_version = 1  # of what `_store` puts in the checkpoint
+
     def __init__(self, actions: Iterable[Any], seed: int | None = None) -> None:
         self.actions = as_actions(actions)
         self.schema = Schema()
         self.rng = new_rng(seed)
         self.lock = threading.RLock()
+        self._seed = None if seed is None else int(seed)
+        self._settings: dict[str, Any] = {}  # the constructor's other arguments
+        _LIVING[id(self)] = self
 
     def __init_subclass__(cls) -> None:
         saving.storable(cls)
@@ -53,13 +74,23 @@ class Learner:
             mask = ANY_ACTION if allowed is None else self.actions.mask(allowed)
             x = self.schema.encode(context, self.widen)
             action, probability = self._act(self.state, x, mask, self.rng)
+            if allowed is not None or self._offers:
+                self._note_offers(x, mask)
             return tuple.__new__(Decision, (self.actions[action], probability))
 
-    def learn(self, context: Any, action: Any, reward: float) -> None:
-        """Take in the reward that an action earned, at any time and in any order."""
+    def learn(
+        self, context: Any, action: Any, reward: float, allowed: Iterable[Any] | None = None
+    ) -> None:
+        """Take in the reward that an action earned, at any time and in any order. Give what was
+        `allowed` only if it was not this learner that acted."""
         with self.lock:
             index, value = self.actions.index(action), self.check_reward(reward)
+            if index == REMOVED:
+                return
+            mask = None if allowed is None else self._offered(allowed, np.array([index]))
             x = self.schema.encode(context, self.widen)
+            if mask is not None:
+                self._note_offers(x, mask.ravel())
             if self._learn(self.state, x, index, value, self.rng):
                 self.upkeep()
 
@@ -85,12 +116,19 @@ class Learner:
                 self._act_rows(
                     self.state, rows[part], mask, self.rng, actions[part], probabilities[part]
                 )
+            self._note_offers(rows, mask)
             return Decisions(self.actions.names(actions), probabilities)
 
-    def learn_many(self, table: Any, actions: Any, rewards: Any) -> None:
-        """`learn` for each row of a table. If any row is refused, none is learned."""
+    def learn_many(self, table: Any, actions: Any, rewards: Any, allowed: Any = None) -> None:
+        """`learn` for each row of a table. If any row is refused, none is learned.
+
+        `allowed` is one list of actions for all rows, or an array of flags: (rows, actions).
+        """
         with self.lock:
-            self.learn_rows(*self.code_feedback(table, actions, rewards))
+            feedback = self.code_feedback(table, actions, rewards, allowed)
+            if allowed is not None:
+                self._note_offers(feedback.rows, feedback.allowed)
+            self.learn_rows(feedback.rows, feedback.actions, feedback.rewards)
 
     def best_many(self, table: Any, allowed: Iterable[Any] | None = None) -> Any:
         """`best` for each row of a table, as an array."""
@@ -101,7 +139,7 @@ class Learner:
     def save(self, path: saving.PathLike) -> None:
         """Write the learner to a file, whole or not at all. `rulebandit.load` continues from it."""
         with self.lock:
-            saving.write(path, self)
+            archive.write(path, self._to_stored())
 
     def best_rows(self, rows: Floats, allowed: Flags = ANY_ACTION) -> Ints:
         """`best` for rows that `schema` has coded, as indices."""
@@ -122,16 +160,30 @@ class Learner:
             if due:
                 self.upkeep()
 
-    def code_feedback(self, table: Any, actions: Any, rewards: Any) -> tuple[Floats, Ints, Floats]:
-        """Check and code what `learn_many` takes."""
+    def code_feedback(
+        self, table: Any, actions: Any, rewards: Any, allowed: Any = None, weights: Any = None
+    ) -> Feedback:
+        """Check and code what `learn_many` takes, leaving out the rows of removed actions."""
         contexts = as_table(table)
-        indices, values = self.actions.indices(actions), self.check_rewards(rewards)
+        indices = self.actions.indices(aligned(table, actions, "actions"))
+        values = self.check_rewards(aligned(table, rewards, "rewards"))
         if not len(contexts) == len(indices) == len(values):
             raise InputError(
                 f"{len(contexts)} rows, {len(indices)} actions and {len(values)} rewards: "
                 "give one action and one reward per row"
             )
-        return self.schema.encode_table(contexts, self.widen), indices, values
+        offered = self._offered(aligned(table, allowed, "allowed"), indices)
+        each = _checked_weights(aligned(table, weights, "weights"), len(indices))
+        if not (kept := indices != REMOVED).all():
+            contexts, indices, values, each = (
+                contexts.take(kept),
+                indices[kept],
+                values[kept],
+                each[kept],
+            )
+            offered = offered[kept] if offered.ndim > 1 else offered
+        rows = self.schema.encode_table(contexts, self.widen)
+        return Feedback(rows, indices, values, offered, each)
 
     def check_reward(self, reward: Any) -> float:
         low, high = self.reward_range
@@ -163,6 +215,23 @@ class Learner:
     def _mask(self, allowed: Iterable[Any] | None) -> Flags:
         return ANY_ACTION if allowed is None else self.actions.mask(allowed)
 
+    def _offered(self, allowed: Any, taken: Ints) -> Flags:
+        """Flags for all rows or for each, checked against the actions that were taken."""
+        shape = len(taken), len(self.actions)
+        if allowed is None:
+            return ANY_ACTION
+        flags = np.asarray(allowed) if getattr(allowed, "ndim", 1) == 2 else self._mask(allowed)
+        if flags.ndim == 2 and (flags.shape != shape or flags.dtype != np.bool_):
+            raise InputError(f"allowed must be a list of actions, or booleans of the shape {shape}")
+        fine = np.broadcast_to(flags, shape)[np.arange(len(taken)), taken] | (taken == REMOVED)
+        for row in np.flatnonzero(~fine)[:1]:
+            action = self.actions[taken[row]]
+            raise InputError(f"row {row + 1} took the action {action!r}, which it does not allow")
+        return flags
+
+    def _note_offers(self, contexts: Floats, allowed: Flags) -> None:
+        """Hear what was on offer in one coded context, or in many."""
+
     @cached_property
     def _act(self) -> Any:
         return pinned(learning.act_once, self.state, _X, ANY_ACTION, self.rng)
@@ -187,6 +256,22 @@ class Learner:
     def _learn_rows(self) -> Any:
         return compiled(learning.learn_rows, self.state, _ROWS, _INDICES, _X, self.rng)
 
+    def _store(self, stored: Stored) -> None:
+        """Add what this class has learned to the parts of a file."""
+
+    def _restore(self, stored: Stored) -> None:
+        """Check and take what `_store` added, into a new learner that has its schema. A checkpoint
+        of another version is left empty."""
+
+    def _to_stored(self) -> Stored:
+        stored = storage.opening(self)
+        self._store(stored)
+        return stored
+
+    @classmethod
+    def _from_stored(cls, stored: Stored) -> Self:
+        return storage.restored(cls, stored)  # type: ignore[no-any-return]
+
     def __getstate__(self) -> dict[str, Any]:
         def kept(name: str) -> bool:
             return name != "lock" and not isinstance(
@@ -197,11 +282,35 @@ class Learner:
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved, lock=threading.RLock())
+        _LIVING[id(self)] = self
 
 
 Factory = Callable[[Any, int | None], Learner]  # from actions and a seed
 
 _X, _ROWS, _INDICES = np.empty(0), np.empty((0, 0)), np.empty(0, np.int64)
+
+
+def _checked_weights(weights: Any, rows: int) -> Floats:
+    if weights is None:
+        return np.ones(rows)
+    each = np.asarray(weights if hasattr(weights, "__array__") else as_list("weights", weights))
+    sound = each.shape == (rows,) and each.dtype.kind in "iuf"
+    if not (sound and np.all((each > 0) & (each < np.inf))):
+        raise InputError("weights must be positive finite numbers, one for each row")
+    return each.astype(np.float64)
+
+
+def _after_fork() -> None:
+    """A child has none of the threads that may hold a lock, and must not repeat its parent's draws
+    unless a seed asked for them."""
+    for learner in list(_LIVING.values()):
+        learner.lock = threading.RLock()
+        if learner._seed is None:
+            learner.rng[:] = new_rng(None)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _chunks(rows: int) -> Iterable[slice]:

@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from rulebandit.core import saving
-from rulebandit.core.errors import InputError, unknown
+from rulebandit.core import archive, saving
+from rulebandit.core.errors import unknown
+from rulebandit.learners import storage
 from rulebandit.learners.base import Factory, Learner
 from rulebandit.learners.classic.bprc import BPRC
 from rulebandit.learners.classic.cascade import Cascade
@@ -15,6 +16,7 @@ from rulebandit.learners.classic.larckdnf import LARCKDNF
 from rulebandit.learners.classic.table_lookup import TableLookup
 from rulebandit.learners.classic.temporal_difference import TemporalDifference
 from rulebandit.learners.classic.valiant import Valiant
+from rulebandit.learners.migration import from_format_1
 from rulebandit.learners.rulebandit.agent import RuleBandit
 
 _WRAPPERS = {"cascade": Cascade, "td": TemporalDifference}
@@ -44,7 +46,6 @@ def named(name: str) -> Factory:
 
 def load(path: saving.PathLike) -> Learner:
     """Read a learner that `save` wrote. It continues exactly as if it had never stopped."""
-    learner = saving.read(path)
-    if not isinstance(learner, Learner):
-        raise InputError(f"{path} is not a saved learner")
-    return learner
+    with archive.reading(path) as (version, content):
+        stored = from_format_1(content["value"]) if version == 1 else content
+        return storage.learner_of(stored)  # type: ignore[no-any-return]

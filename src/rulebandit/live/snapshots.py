@@ -2,9 +2,10 @@
 
 import os
 from pathlib import Path
+from typing import cast
 
-from rulebandit.core import saving
 from rulebandit.core.errors import InputError
+from rulebandit.learners.registry import load as load_learner
 from rulebandit.learners.rulebandit.agent import RuleBandit
 
 _PATTERN = f"snapshot-{'[0-9]' * 15}.npz"
@@ -32,4 +33,4 @@ def newest(folder: Path) -> int | None:
 def load(folder: Path) -> tuple[RuleBandit, int]:
     if (position := newest(folder)) is None:
         raise InputError(f"{folder} has lost its snapshot file; restore it, or use another folder")
-    return saving.read(folder / f"snapshot-{position:015}.npz"), position
+    return cast(RuleBandit, load_learner(folder / f"snapshot-{position:015}.npz")), position

@@ -35,6 +35,37 @@ def as_table(data: Any) -> Table:
     return _joined(((series.name, series) for series in frame.iter_columns()), len(frame))
 
 
+def aligned(table: Any, cells: Any, what: str) -> Any:
+    """What is given beside a table, a cell or a row for each of its rows, in the table's order.
+
+    Where both have a pandas index, the labels decide. Labels that cannot be paired are refused,
+    unless one side merely counts from 0, as a new Series does; all else is paired by position.
+    """
+    if not (hasattr(type(table), "iloc") and hasattr(type(cells), "iloc")):
+        return cells
+    ours, theirs = table.index, cells.index
+    if len(ours) != len(theirs) or ours.equals(theirs):
+        return cells
+    if ours.is_unique and theirs.is_unique and (places := theirs.get_indexer(ours)).min() >= 0:
+        if _counts_from_zero(ours) or _counts_from_zero(theirs):
+            raise InputError(
+                f"the table's index and that of {what} are in different orders, and one may have "
+                f"been reset; pass {what}.loc[table.index] to pair them by label, or "
+                f"{what}.to_numpy() to pair them by position"
+            )
+        return cells.iloc[places]
+    if _counts_from_zero(ours) or _counts_from_zero(theirs):
+        return cells
+    raise InputError(
+        f"the index of {what} does not match the table's; give both the same index, "
+        f"or pass {what}.to_numpy() to pair them by position"
+    )
+
+
+def _counts_from_zero(index: Any) -> bool:
+    return bool(index.dtype.kind == "i" and np.array_equal(index, np.arange(len(index))))
+
+
 def _as_frame(data: Any) -> Any:
     import narwhals as nw
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import rulebandit as rb
 from rulebandit import worlds
-from rulebandit.learners.rulebandit import upkeep
+from rulebandit.learners.rulebandit import refit
 
 
 def stored(agent, path):
@@ -42,7 +42,7 @@ def test_memory_is_bounded_by_the_window(tmp_path):
     agent, sizes = rb.RuleBandit([0, 1], seed=0, window=1000), []
     for seed in range(2):
         rb.simulate(agent, worlds.kaelbling(3), 3000 + 27_000 * seed, seed)
-        sizes.append(len(agent.state.window.rows))
+        sizes.append(agent.state.buffer.room.size)
     assert agent.steps == 33_000
     assert max(sizes) < 2000
 
@@ -75,7 +75,7 @@ def test_an_interrupted_search_loses_no_reward(monkeypatch):
     for step in range(400):
         with monkeypatch.context() as patch:
             if step % 50 > 10:
-                patch.setattr(upkeep, "tend", interrupt)
+                patch.setattr(refit, "refit_experts", interrupt)
             try:
                 agent.learn({"x": step % 2}, "ab"[step // 2 % 2], step % 2 == step // 2 % 2)
             except KeyboardInterrupt:
@@ -96,7 +96,7 @@ def test_a_sudden_wide_context_cannot_blow_up_the_window():
     for _ in range(2):
         agent.learn(dict.fromkeys(map(str, range(3000)), 1), 0, 1)
         agent.upkeep()
-    assert agent.state.window.rows.size < 30e6
+    assert agent.state.buffer.room.contexts.size < 30e6
     assert agent.best([True, False, True]) == 1
 
 

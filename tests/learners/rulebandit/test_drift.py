@@ -43,7 +43,7 @@ def test_rewards_that_arrive_sorted_are_not_taken_for_drift(money, visitors, coi
         earned = rewards[day, agent.actions.indices(actions)]
         order = np.argsort(earned == 0, kind="stable")
         agent.learn_many(table.iloc[day[order]], actions[order], earned[order])
-    assert agent.search.forgotten == 0
+    assert agent.state.buffer.forgotten == 0
     assert np.mean((agent.best_many(table) == "b") == table.member) > 0.95
 
 
@@ -52,5 +52,5 @@ def test_a_quiet_season_forgets_nothing(visitors, play, coins):
     chances = np.c_[np.full(20_000, 0.2), np.where(table.member, 0.35, 0.1)]
     chances[12_000:] /= 2
     chosen = play(agent, table, coins(chances))
-    assert agent.search.forgotten == 0
+    assert agent.state.buffer.forgotten == 0
     assert np.mean((chosen == table.member)[-3000:]) > 0.85

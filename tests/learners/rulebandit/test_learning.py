@@ -134,9 +134,9 @@ def test_eight_threads_lose_no_update():
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(work, range(8)))
-    held = agent.state.window.held()
+    held = agent.state.buffer.rows.contexts
     assert agent.steps == 3200
-    assert np.bincount(held.rows[:, agent.schema.slots["thread"]].astype(int)).tolist() == [400] * 8
+    assert np.bincount(held[:, agent.schema.slots["thread"]].astype(int)).tolist() == [400] * 8
 
 
 @pytest.mark.parametrize("kind", [int, str])

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.core.arrays import Array, Flags, Floats, Ints
 from rulebandit.core.errors import real, whole
 from rulebandit.core.jit import kernel, routine
 from rulebandit.core.rng import Rng
-from rulebandit.core.saving import storable
 from rulebandit.learners.classic.shared.base import BitLearner
 from rulebandit.learners.classic.shared.comparison import (
     STABLE,
@@ -68,6 +67,8 @@ class BPRC(BitLearner):
         noise: float = 0.3,
     ) -> None:
         super().__init__(actions, seed)
+        self._settings = {"hidden": hidden, "beta": beta, "beta_hidden": beta_hidden}
+        self._settings |= {"rho": rho, "rho_hidden": rho_hidden, "noise": noise}
         hidden, outputs = whole("hidden", hidden, 1, 1000), outputs_for(len(self.actions))
         random = np.random.default_rng(self.rng)
 
@@ -99,8 +100,17 @@ class BPRC(BitLearner):
             critic=critic._replace(first=both[:, actor.units.size :].copy()),
         )
 
+    def parameters(self) -> dict[str, Array]:
+        actor, critic = self.state.actor, self.state.critic
+        return {
+            "actor first": actor.first,
+            "actor second": actor.second,
+            "critic first": critic.first,
+            "critic second": critic.second,
+            "reward unit": self.state.unit,
+        }
 
-@storable
+
 class Network(NamedTuple):
     first: Floats  # (inputs, hidden + outputs) inputs reach the outputs directly too
     second: Floats  # (outputs, hidden)
@@ -109,7 +119,6 @@ class Network(NamedTuple):
     hidden_rate: float
 
 
-@storable
 class BPRCState(NamedTuple):
     inputs: Conjunctions
     actor: Network

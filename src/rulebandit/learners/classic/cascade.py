@@ -10,7 +10,6 @@ from rulebandit.core.arrays import Flags, Floats
 from rulebandit.core.jit import kernel
 from rulebandit.core.learning import act, best, end_episode, learn
 from rulebandit.core.rng import Rng
-from rulebandit.core.saving import storable
 from rulebandit.learners.base import Factory
 from rulebandit.learners.classic.larckdnf import LARCKDNF
 from rulebandit.learners.classic.shared.wrapper import Wrapper
@@ -49,7 +48,6 @@ class Cascade(Wrapper):
         super().__init__(actions, seed)
         bits = max(1, (len(self.actions) - 1).bit_length())
         self.recruit(learner, Named([0, 1]), bits)
-        self.reward_range = self._members[0].reward_range
         due, options = np.zeros(bits, np.bool_), np.zeros(2, np.bool_)
         self.state = CascadeState((), due, np.zeros(0), options, len(self.actions))
         self.widen([])
@@ -57,12 +55,11 @@ class Cascade(Wrapper):
     def fields_of(self, member: int, fields: list[Field]) -> list[Field]:
         return [Field(f"action bit {j}", "boolean") for j in reversed(range(member))] + fields
 
-    def widen(self, fields: list[Field]) -> None:
-        super().widen(fields)
+    def resize(self, fields: list[Field]) -> None:
+        self.reward_range = self._members[0].reward_range
         self.state = self.state._replace(seen=np.zeros(len(self._members) + len(fields)))
 
 
-@storable
 class CascadeState(NamedTuple):
     members: tuple[Any, ...]
     due: Flags  # (bits,)

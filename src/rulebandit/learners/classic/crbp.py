@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulebandit.core.actions import MAX_ACTIONS, as_list
-from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.core.arrays import Array, Flags, Floats, Ints
 from rulebandit.core.errors import InputError, real, unknown, whole
 from rulebandit.core.jit import kernel, routine
 from rulebandit.core.learning import permits
 from rulebandit.core.rng import Rng, choose, uniform
-from rulebandit.core.saving import storable
 from rulebandit.learners.classic.shared.base import BitLearner
 from rulebandit.learners.classic.shared.literals import remember
 from rulebandit.learners.classic.shared.terms import Conjunctions, new_inputs, satisfied
@@ -78,6 +77,16 @@ class CRBP(BitLearner):
         layers = [size for size in sizes if whole("hidden", size)]
         if sum(layers) > MAX_UNITS:
             raise InputError(f"hidden must add up to at most {MAX_UNITS:,} units, not {hidden!r}")
+        self._settings = {
+            "hidden": [*layers],
+            "shortcuts": bool(shortcuts),
+            "stretch": stretch,
+            "reward_rate": reward_rate,
+            "punishment_rate": punishment_rate,
+            "punishment": punishment,
+            "max_updates": max_updates,
+            "success_above": success_above,
+        }
         count = len(self.actions)
         layers.append(max(1, (count - 1).bit_length()))
         units = sum(layers)
@@ -110,8 +119,10 @@ class CRBP(BitLearner):
         first[0] = 0.0  # each unit has a bias of its own instead of the constant input
         self.state = self.state._replace(inputs=inputs, first=first)
 
+    def parameters(self) -> dict[str, Array]:
+        return {"first": self.state.first, "later": self.state.later, "biases": self.state.biases}
 
-@storable
+
 class CRBPState(NamedTuple):
     inputs: Conjunctions
     first: Floats  # (inputs, units of the first layer, or all units with shortcuts)

@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from rulebandit.core.arrays import Flags, Floats
+from rulebandit.core.arrays import Array, Flags, Floats
 from rulebandit.core.jit import kernel
 from rulebandit.core.learning import permits
 from rulebandit.core.rng import Rng
-from rulebandit.core.saving import storable
 from rulebandit.learners.classic.shared.allowed import any_allowed
 from rulebandit.learners.classic.shared.base import BitLearner
 from rulebandit.learners.classic.shared.situations import (
@@ -75,14 +74,21 @@ class IE(BitLearner):
         tallies = new_tallies(len(self.actions), statistics, window, decay, z)
         inputs = new_situations(self.rng, tallies.row_bytes)
         self.state = IEState(inputs, tallies.grown(inputs.rows))
+        self._settings = {"z": z, "statistics": statistics, "window": window, "decay": decay}
         if statistics == "bernoulli":
             self.reward_range = (0, 1)
 
     def grow(self, inputs: Situations) -> None:
         self.state = IEState(inputs, self.state.tallies.grown(inputs.rows))
 
+    def parameters(self) -> dict[str, Array]:
+        return dict(self.state.tallies.parameters())
 
-@storable
+    def check_parameters(self) -> None:
+        self.state.tallies.check(self._settings["statistics"])
+        self.grow(self.state.inputs)  # which tabulates what their kind needs
+
+
 class IEState(NamedTuple):
     inputs: Situations
     tallies: Tallies

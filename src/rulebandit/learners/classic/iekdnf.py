@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.core.arrays import Array, Flags, Floats, Ints
 from rulebandit.core.errors import InputError, whole
 from rulebandit.core.jit import entry, kernel
 from rulebandit.core.learning import permits
 from rulebandit.core.rng import Rng, below, uniform
-from rulebandit.core.saving import storable
 from rulebandit.learners.base import ANY_ACTION
 from rulebandit.learners.classic.shared.allowed import count_allowed, nth_allowed
 from rulebandit.learners.classic.shared.formula import FormulaLearner
@@ -92,6 +91,8 @@ class IEKDNF(FormulaLearner):
             )
         inputs = new_terms(self.rng, k, tallies.row_bytes)
         self.state = IEKDNFState(inputs, tallies.grown(inputs.rows), least)
+        self._settings = {"k": k, "z": z, "z_test": z_test, "min_trials": min_trials}
+        self._settings |= {"statistics": statistics, "window": window, "decay": decay}
         if statistics == "bernoulli":
             self.reward_range = (0, 1)
 
@@ -120,8 +121,14 @@ class IEKDNF(FormulaLearner):
             rules.pop()
         return Policy(rules, default)
 
+    def parameters(self) -> dict[str, Array]:
+        return dict(self.state.tallies.parameters())
 
-@storable
+    def check_parameters(self) -> None:
+        self.state.tallies.check(self._settings["statistics"])
+        self.grow(self.state.inputs)  # which tabulates what their kind needs
+
+
 class IEKDNFState(NamedTuple):
     inputs: Conjunctions
     tallies: Tallies

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Flags, Floats
+from rulebandit.core.arrays import Array, Flags, Floats
 from rulebandit.core.errors import real
 from rulebandit.core.jit import kernel
 from rulebandit.core.rng import Rng
-from rulebandit.core.saving import storable
 from rulebandit.learners.classic.shared.base import BitLearner
 from rulebandit.learners.classic.shared.comparison import (
     STABLE,
@@ -63,6 +62,7 @@ class LARC(BitLearner):
         noise: float = 0.3,
     ) -> None:
         super().__init__(actions, seed)
+        self._settings = {"alpha": alpha, "beta": beta, "noise": noise}
         outputs = outputs_for(len(self.actions))
         inputs = self.first_inputs(row_bytes=8 * (outputs + 1))
         self.state = LARCState(
@@ -83,8 +83,10 @@ class LARC(BitLearner):
         weights = inputs.weighted(self.state.weights, self.spread)
         self.state = self.state._replace(inputs=inputs, weights=weights)
 
+    def parameters(self) -> dict[str, Array]:
+        return {"weights": self.state.weights, "reward unit": self.state.unit}
 
-@storable
+
 class LARCState(NamedTuple):
     inputs: Conjunctions
     weights: Floats  # (inputs, outputs + 1) the actor's w, then the critic's v

@@ -50,6 +50,7 @@ class LARCKDNF(LARC):
     ) -> None:
         self.k = k
         super().__init__(actions, seed, alpha=alpha, beta=beta, noise=noise)
+        self._settings["k"] = k
 
     def first_inputs(self, row_bytes: int) -> Conjunctions:
         return new_terms(self.rng, self.k, row_bytes)

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.core.arrays import Array, Flags, Floats, Ints
 from rulebandit.core.errors import real
 from rulebandit.core.jit import kernel
 from rulebandit.core.learning import permits
 from rulebandit.core.rng import Rng
-from rulebandit.core.saving import storable
+from rulebandit.core.shapes import check_range
 from rulebandit.learners.classic.shared.allowed import any_allowed
 from rulebandit.learners.classic.shared.base import BitLearner, with_rows
 from rulebandit.learners.classic.shared.situations import (
@@ -52,6 +52,7 @@ class TableLookup(BitLearner):
         self, actions: Iterable[Any], seed: int | None = None, *, success_above: float = 0.0
     ) -> None:
         super().__init__(actions, seed)
+        self._settings = {"success_above": success_above}
         inputs = new_situations(self.rng, row_bytes=8)
         threshold = real("success_above", success_above)
         self.state = TableLookupState(
@@ -62,8 +63,13 @@ class TableLookup(BitLearner):
         entries = with_rows(self.state.entries, inputs.rows)
         self.state = self.state._replace(inputs=inputs, entries=entries)
 
+    def parameters(self) -> dict[str, Array]:
+        return {"entries": self.state.entries}
 
-@storable
+    def check_parameters(self) -> None:
+        check_range(self.state.entries, 0, len(self.actions), "model.entries")
+
+
 class TableLookupState(NamedTuple):
     inputs: Situations
     entries: Ints  # (situations,) one more than the action, or 0 before any reward

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.core.arrays import Array, Flags, Floats, Ints
 from rulebandit.core.errors import InputError, real
 from rulebandit.core.jit import routine
 from rulebandit.core.learning import act, best, learn
 from rulebandit.core.rng import Rng
-from rulebandit.core.saving import storable
+from rulebandit.core.shapes import check_range
 from rulebandit.learners.base import Factory
 from rulebandit.learners.classic.ie import IE
 from rulebandit.learners.classic.shared.base import BitLearner, with_rows
@@ -73,6 +73,7 @@ class TemporalDifference(Wrapper, BitLearner):
         rate: float = 0.03,
     ) -> None:
         super().__init__(actions, seed)
+        self._settings = {"discount": discount, "rate": rate}
         self.recruit(learner, self.actions, 1)
         if self._members[0].reward_range[0] >= 0:
             raise InputError("learner must take negative rewards; Bernoulli statistics do not")
@@ -97,6 +98,8 @@ class TemporalDifference(Wrapper, BitLearner):
     def widen(self, fields: list[Field]) -> None:
         Wrapper.widen(self, fields)
         BitLearner.widen(self, fields)
+
+    def resize(self, fields: list[Field]) -> None:
         missing = [math.nan] * (len(fields) - self.state.last_x.size)
         self.state = self.state._replace(last_x=np.append(self.state.last_x, missing))
 
@@ -106,8 +109,23 @@ class TemporalDifference(Wrapper, BitLearner):
             self.state.survey_due[0] = False
             BitLearner.upkeep(self)
 
+    def parameters(self) -> dict[str, Array]:
+        state = self.state
+        return {
+            "values": state.values,
+            "last context": state.last_x,
+            "last situation": state.last[:1],
+            "last action": state.last[1:],
+            "last reward": state.last_reward,
+            "survey due": state.survey_due,
+        }
 
-@storable
+    def check_parameters(self) -> None:
+        situation, action = np.split(self.state.last, 2)
+        check_range(situation, _NONE, self.state.inputs.rows - 1, "model.last situation")
+        check_range(action, min(situation[0], 0), len(self.actions) - 1, "model.last action")
+
+
 class TemporalDifferenceState(NamedTuple):
     members: tuple[Any]
     due: Flags  # (1,)

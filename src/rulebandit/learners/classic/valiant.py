@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.core.arrays import Array, Flags, Floats, Ints
 from rulebandit.core.errors import InputError, real
 from rulebandit.core.learning import best, permits
 from rulebandit.core.rng import Rng
-from rulebandit.core.saving import storable
 from rulebandit.learners.classic.shared.allowed import nth_allowed
 from rulebandit.learners.classic.shared.base import with_rows
 from rulebandit.learners.classic.shared.formula import FormulaLearner
@@ -18,7 +17,7 @@ from rulebandit.learners.classic.shared.terms import Conjunctions, new_terms, sa
 from rulebandit.rules.formula import policy_of
 from rulebandit.rules.policy import Policy
 from rulebandit.rules.rule import Rule
-from rulebandit.tables.frames import as_table
+from rulebandit.tables.frames import aligned, as_table
 
 
 class Valiant(FormulaLearner):
@@ -57,6 +56,7 @@ class Valiant(FormulaLearner):
         success_above: float = 0.0,
     ) -> None:
         super().__init__(actions, seed)
+        self._settings = {"k": k, "success_above": success_above}
         inputs = new_terms(self.rng, k, row_bytes=len(self.actions))
         struck = np.zeros((inputs.rows, len(self.actions)), np.bool_)
         self.state = ValiantState(inputs, struck, real("success_above", success_above))
@@ -68,7 +68,10 @@ class Valiant(FormulaLearner):
     def fit(self, table: Any, labels: Any) -> None:
         """Learn from a table and the right action for each of its rows."""
         with self.lock:
-            contexts, indices = as_table(table), self.actions.indices(labels)
+            contexts, indices = (
+                as_table(table),
+                self.actions.indices(aligned(table, labels, "labels")),
+            )
             if len(contexts) != len(indices):
                 raise InputError(f"{len(contexts)} rows and {len(indices)} labels: give one each")
             rows = self.schema.encode_table(contexts, self.widen)
@@ -90,8 +93,10 @@ class Valiant(FormulaLearner):
             rules += formula.rules
         return Policy(rules, self.actions[0])
 
+    def parameters(self) -> dict[str, Array]:
+        return {"struck": self.state.struck}
 
-@storable
+
 class ValiantState(NamedTuple):
     inputs: Conjunctions
     struck: Flags  # (terms, actions)

@@ -5,21 +5,45 @@ from typing import Any
 
 import numpy as np
 
-from rulebandit.core.actions import Named
-from rulebandit.core.arrays import Floats
-from rulebandit.core.errors import InputError, real, whole
+from rulebandit.core.actions import REMOVED, Actions, Named, as_list
+from rulebandit.core.arrays import Flags, Floats
+from rulebandit.core.errors import InputError, real, unknown, whole
 from rulebandit.learners.base import Learner
-from rulebandit.learners.rulebandit import config
-from rulebandit.learners.rulebandit.expert_refit import Trials
+from rulebandit.learners.rulebandit import checkpoint, config
 from rulebandit.learners.rulebandit.explain import Explanation, explanation
-from rulebandit.learners.rulebandit.model.experts import no_experts
-from rulebandit.learners.rulebandit.refit import Fit, first_fit, refitted, studied, thinned
+from rulebandit.learners.rulebandit.offers import OfferLog, Offers, no_offers
+from rulebandit.learners.rulebandit.rebuild import (
+    Evidence,
+    KnownTerm,
+    evidence_of,
+    moved,
+    narrowed,
+    rebuilt,
+    terms_of,
+    without_action,
+)
+from rulebandit.learners.rulebandit.refit import (
+    Fit,
+    first_fit,
+    holding,
+    refitted,
+    studied,
+    thinned,
+    with_new_action,
+)
 from rulebandit.learners.rulebandit.replay_buffer import new_rows
-from rulebandit.learners.rulebandit.state import Offer, RuleBanditState, expected_rewards
+from rulebandit.learners.rulebandit.state import Controls, RuleBanditState, expected_rewards
+from rulebandit.learners.rulebandit.storage import (
+    parsed_evidence,
+    parsed_terms,
+    written_evidence,
+    written_model,
+)
 from rulebandit.learners.rulebandit.summary import summary
+from rulebandit.learners.storage import Stored
 from rulebandit.rules.policy import Policy
 from rulebandit.tables.frames import as_table
-from rulebandit.tables.schema import Field
+from rulebandit.tables.schema import Field, Schema
 
 MAX_ACTIONS = 2000
 
@@ -44,6 +68,8 @@ class RuleBandit(Learner):
     """
 
     state: RuleBanditState
+    _stored_attributes = Learner._stored_attributes | {"state", "window", "_between", "_offers"}
+    _state_version = checkpoint.VERSION
 
     def __init__(
         self,
@@ -56,22 +82,24 @@ class RuleBandit(Learner):
     ) -> None:
         super().__init__(actions, seed)
         count = whole("the number of actions", len(self.actions), 1, MAX_ACTIONS)
-        self.window = None if window is None else whole("window", window, 100, 10_000_000)
+        self.window = (
+            None if window is None else whole("window", window, 100, config.MAX_BUFFER_ROWS)
+        )
         if not isinstance(costs, Mapping | None):
             raise InputError(f"costs must be a dict from action to cost, not {costs!r}")
         prices = np.zeros(count)
         for action, cost in (costs or {}).items():
             prices[self.actions.index(action)] = real(f"the cost of {action!r}", cost)
-        offer = Offer(prices, np.zeros(count), real("explore", explore, 0, 1))
-        self._fit = first_fit(offer, seed)
+        controls = Controls(prices, np.zeros(count), real("explore", explore, 0, 1))
+        self._fit = first_fit(controls, seed)
 
     @property
     def _fit(self) -> Fit:
-        return Fit(self.state, *self._between_refits)
+        return Fit(self.state, *self._between)
 
     @_fit.setter
     def _fit(self, fit: Fit) -> None:
-        self.state, self._between_refits = fit.state, (fit.search, fit.trials, fit.payoff)
+        self.state, self._between = fit.state, fit[1:]
 
     @property
     def steps(self) -> int:
@@ -81,13 +109,13 @@ class RuleBandit(Learner):
     @property
     def explore(self) -> float:
         """The share of decisions that is spread evenly over the allowed actions. May be set."""
-        return self.state.offer.explore
+        return self.state.controls.explore
 
     @explore.setter
     def explore(self, share: float) -> None:
         with self.lock:
-            offer = self.state.offer._replace(explore=real("explore", share, 0, 1))
-            self.state = self.state._replace(offer=offer)
+            controls = self.state.controls._replace(explore=real("explore", share, 0, 1))
+            self.state = self.state._replace(controls=controls)
 
     def explain(self, context: Any) -> Explanation:
         """Each action's expected reward, before costs, and the terms behind it."""
@@ -102,36 +130,67 @@ class RuleBandit(Learner):
     def policy(self, max_rules: int | None = None) -> Policy:
         """What it has learned, as ordered rules. Traffic and rewards are those of recent rows."""
         with self.lock:
-            return summary(self._fit, self.schema, self.actions, max_rules)
+            return summary(self._fit, self._offers_made(), self.schema, self.actions, max_rules)
 
     def add_action(self, name: Any, cost: float = 0.0) -> None:
         """Offer one more action. It gets enough early traffic to show what it is worth."""
         with self.lock:
-            actions, fit, state = Named([*self.actions, name]), self._fit, self.state
-            count = whole("the number of actions", len(actions), 1, MAX_ACTIONS)
-            owed = min(state.buffer.filled[0] ** 0.5, config.MAX_OWED_TRIES)
-            offer = state.offer._replace(
-                costs=np.append(state.offer.costs, real("cost", cost)),
-                owed=np.append(state.offer.owed, owed),
-            )
-            rules, experts = fit.search.prior_ensemble(count), no_experts(count, state.experts.rng)
-            fit = fit._replace(trials=Trials()).with_state(
-                offer=offer, rules=rules, experts=experts
-            )
-            if state.buffer.filled[0]:  # the refit wakes the experts, and keeps the support vectors
-                fit = fit.with_state(experts=experts._replace(kernel=state.experts.kernel))
-                fit = refitted(fit, self.schema.fields, self._limit(self.schema.fields))
-            self.actions, self._fit = actions, fit.ready()
+            actions, fields = self._listed().adding(name), self.schema.fields
+            whole("the number of actions", len(actions), 1, MAX_ACTIONS)
+            fit = with_new_action(self._fit, real("cost", cost))
+            if fit.state.buffer.filled[0]:
+                fit = refitted(fit, fields, self._limit(fields))
+            offers = OfferLog.of(self._offers_made(), len(fields), len(actions))
+            self.actions, self._fit, self._offers = actions, fit.ready(), offers
 
-    def study(self, table: Any, actions: Any, rewards: Any) -> None:
+    def remove_action(self, name: Any) -> None:
+        """Stop offering an action, and forget its rows. Its late rewards are then passed over."""
+        with self.lock:
+            index, actions = self._index(name), self._listed().removing(name)
+            evidence, terms = without_action(self._evidence(), terms_of(self._fit), index)
+            self._rebuild(evidence, terms, self.schema, actions)
+
+    def set_cost(self, action: Any, cost: float) -> None:
+        """Change an action's known price, from the next decision on."""
+        with self.lock:
+            self.state.controls.costs[self._index(action)] = real("cost", cost)
+
+    def forget(self, *, columns: Iterable[str] = (), before: int = 0) -> None:
+        """Drop some columns, and the rows that were among its first `before` steps, then refit.
+        The text of a category goes too, once no remembered row has it."""
+        with self.lock:
+            names, old = as_list("columns", columns), self.schema
+            for name in names:
+                if name not in old.slots:
+                    raise unknown("column", name, old.slots)
+            evidence, fields = narrowed(
+                self._evidence(), old.fields, names, whole("before", before)
+            )
+            schema = Schema(fields)
+            self._rebuild(evidence, moved(terms_of(self._fit), old, schema), schema, self.actions)
+
+    def study(
+        self, table: Any, actions: Any, rewards: Any, *, weights: Any = None, allowed: Any = None
+    ) -> None:
         """Start from a log of past decisions, searching it harder than `learn_many` would.
-        All of its rows count alike, however many they are and in whatever order."""
+
+        The rows' order does not matter. They count alike, unless each has one of `weights`, such as
+        the inverse of its propensity. `allowed` is as for `learn_many`.
+        """
         with self.lock:
             if self.steps:
                 raise InputError("study starts a new agent; use learn_many to teach this one more")
-            rows = new_rows(*self.code_feedback(table, actions, rewards))
-            if rows.size:
-                self._fit = studied(self._fit, rows, self.schema.fields)
+            feedback = self.code_feedback(table, actions, rewards, allowed, weights)
+            contexts, indices, values, offered, each = feedback
+            if size := len(indices):
+                each = each / each.max()
+                each *= each.sum() / (each @ each)  # they now sum to Kish's effective sample size
+                rows = new_rows(contexts, indices, values, np.arange(size), each)
+                self._fit = studied(holding(self._fit, rows), self.schema.fields)
+                spread = np.random.default_rng(0).permutation(size)  # only the last are kept
+                self._note_offers(
+                    contexts[spread], offered[spread] if offered.ndim > 1 else offered
+                )
 
     def widen(self, fields: list[Field]) -> None:
         fit, buffer = self._fit, self.state.buffer
@@ -144,6 +203,8 @@ class RuleBandit(Learner):
             buffer = buffer.with_room(min(buffer.room.size - int(buffer.filled[0]), most), slots)
             schedule = schedule._replace(latest=min(schedule.latest, buffer.room.size))
             self._fit = fit.with_state(buffer=buffer, schedule=schedule).ready()
+        if self._offers:
+            self._offers = OfferLog.of(self._offers.offers, len(fields), len(self.actions))
 
     def upkeep(self) -> None:
         buffer, fields = self.state.buffer, self.schema.fields
@@ -155,3 +216,53 @@ class RuleBandit(Learner):
     def _limit(self, fields: list[Field]) -> int:
         fitting = config.BUFFER_CELLS // max(len(fields), 1)
         return self.window or min(max(fitting, config.MIN_BUFFER_ROWS), config.BUFFER_ROWS)
+
+    def _index(self, action: Any) -> int:
+        if (index := self.actions.index(action)) == REMOVED:
+            raise InputError(f"the action {action!r} has been removed")
+        return index
+
+    def _listed(self) -> Named:
+        return self.actions if isinstance(self.actions, Named) else Named(self.actions)
+
+    def _note_offers(self, contexts: Floats, allowed: Flags) -> None:
+        if not self._offers and not allowed.all():
+            self._offers = OfferLog(len(self.schema.fields), len(self.actions))
+        if self._offers:
+            add = self._offers.append if contexts.ndim == 1 else self._offers.extend
+            add(contexts, allowed, self.steps)
+
+    def _offers_made(self) -> Offers:
+        if self._offers:
+            return self._offers.offers  # type: ignore[no-any-return]
+        return no_offers(len(self.schema.fields), len(self.actions))
+
+    def _evidence(self) -> Evidence:
+        return evidence_of(self._fit, self._offers_made())
+
+    def _rebuild(
+        self, evidence: Evidence, terms: list[KnownTerm], schema: Schema, actions: Actions
+    ) -> None:
+        # Even with no seed the refit is repeatable, so that a journal's replay gives one agent.
+        fit = rebuilt(evidence, terms, schema.fields, self._seed or 0)
+        offers = OfferLog.of(evidence.offers, len(schema.fields), len(actions))
+        self.schema, self.actions, self._fit, self._offers = schema, actions, fit, offers
+
+    def _store(self, stored: Stored) -> None:
+        fit, rules, link = self._fit, self.state.rules, self.state.link
+        stored["evidence"] |= written_evidence(self._evidence())
+        stored["evidence"]["settings"] = {"explore": self.explore, "window": self.window}
+        intercepts = rules.mean[: len(self.actions)] + rules.weights[0]
+        stored["model"] |= written_model(
+            terms_of(fit), intercepts, link.low, link.span, self.schema, self.actions
+        )
+        stored["checkpoint"] |= checkpoint.written_checkpoint(fit)
+
+    def _restore(self, stored: Stored) -> None:
+        schema, actions = self.schema, self.actions
+        evidence = parsed_evidence(stored["evidence"], schema.fields, len(actions), self.explore)
+        if stored["checkpoint"]:
+            self._fit = checkpoint.resumed(stored["checkpoint"], evidence, schema.fields)
+            self._offers = OfferLog.of(evidence.offers, len(schema.fields), len(actions))
+        else:
+            self._rebuild(evidence, parsed_terms(stored["model"], schema, actions), schema, actions)

@@ -7,6 +7,7 @@ module's formulas name the constants that they use.
 
 # The replay buffer. More rows find weaker rules, and take more memory and longer refits.
 BUFFER_ROWS = 100_000
+MAX_BUFFER_ROWS = 10_000_000  # that a user may ask for
 BUFFER_CELLS = 4_000_000  # so a wide table keeps fewer rows
 MIN_BUFFER_ROWS = 2000
 KEPT_NEWEST = 0.75  # of a full buffer; more loses less evidence, and evicts more often

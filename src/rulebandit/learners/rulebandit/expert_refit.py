@@ -56,8 +56,8 @@ def refit_experts(
         return no_experts(actions, experts.rng), trials
 
     old, relevance = experts.kernel, _normalised(_used_by(rules, buffer.slots), columns)
-    kept = np.flatnonzero(old.steps[: old.filled[0]] >= buffer.unbroken)
-    places, vectors = rows.steps.searchsorted(old.steps[kept]), old.vectors[:, kept]
+    kept, places = _still_held(old.steps[: old.filled[0]], rows)
+    vectors = old.vectors[:, kept]
     if waking or steps - trials.fitted_at >= rows.size / 2:
         trials = trials._replace(fitted_at=steps)
         if fresh := _with_new_features(experts, search, rows, link, relevance):
@@ -67,6 +67,13 @@ def refit_experts(
     kernel = new_kernel(actions, _feature_weights(experts, relevance, columns), room, link.level)
     inherit(kernel, old, kept, vectors, scaled(link, rows.rewards[places]))
     return experts._replace(kernel=kernel, stacking=stacking), trials
+
+
+def _still_held(steps: Ints, rows: Rows) -> tuple[Ints, Ints]:
+    """Which of these steps are among the rows, and where."""
+    places = rows.steps.searchsorted(steps)
+    held = np.flatnonzero(rows.steps.take(places, mode="clip") == steps)
+    return held, places[held]
 
 
 def _with_new_features(

@@ -52,7 +52,7 @@ def explanation(
     causes, link = _causes(state, prediction, schema), state.link
     notable = config.NOTABLE_EFFECT * link.prior_variance**0.5
     outlooks = Explanation()
-    for a in np.argsort(state.offer.costs - rewards, kind="stable"):
+    for a in np.argsort(state.controls.costs - rewards, kind="stable"):
         reward, score = float(rewards[a]), prediction.scores[a]
         effects = [
             (name, reward - unscaled(link, logistic(float(score - parts[a]))))

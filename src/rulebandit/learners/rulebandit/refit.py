@@ -37,7 +37,7 @@ from rulebandit.learners.rulebandit.search.term_search import (
     rebinned,
     searched,
 )
-from rulebandit.learners.rulebandit.state import Offer, RuleBanditState, Schedule, workspace_for
+from rulebandit.learners.rulebandit.state import Controls, RuleBanditState, Schedule, workspace_for
 from rulebandit.tables.schema import Field
 
 _FIRST_ROWS = 4
@@ -51,6 +51,7 @@ class Fit(NamedTuple):
     search: TermSearch
     trials: Trials = Trials()
     payoff: float = 0.0
+    studied: int = 0  # the steps, at the start, that came from a log all at once
 
     def with_state(self, **fields: object) -> "Fit":
         return self._replace(state=self.state._replace(**fields))  # type: ignore[arg-type]
@@ -59,13 +60,14 @@ class Fit(NamedTuple):
         return self._replace(state=self.state.with_workspace())
 
 
-def first_fit(offer: Offer, seed: int | None, slots: int = 0) -> Fit:
-    search, actions = new_search(new_rng(seed, _SEARCH_STREAM)), len(offer.costs)
-    none = new_rows(np.zeros((0, slots)), np.zeros(0, np.int64), np.zeros(0))
+def first_fit(controls: Controls, seed: int | None, slots: int = 0) -> Fit:
+    search, actions = new_search(new_rng(seed, _SEARCH_STREAM)), len(controls.costs)
+    ints, floats = np.zeros(0, np.int64), np.zeros(0)
+    none = new_rows(np.zeros((0, slots)), ints, floats, ints, floats)
     buffer, rules = buffer_of(none, _FIRST_ROWS), search.prior_ensemble(actions)
     experts = no_experts(actions, new_rng(seed, _EXPERT_STREAM))
     state = RuleBanditState(
-        offer=offer,
+        controls=controls,
         buffer=buffer,
         link=Link(),
         rules=rules,
@@ -85,7 +87,7 @@ def refitted(fit: Fit, fields: list[Field], limit: int | None) -> Fit:
     if limit and state.buffer.filled[0] > limit:
         fit = thinned(fit, limit)
     elif not len(fit.search.bins):  # compile now, with the rest, and not when the buffer fills
-        evicted(state.buffer.rows.take(slice(0)), state.rules, state.link, state.offer.costs, 0)
+        evicted(state.buffer.rows.take(slice(0)), state.rules, state.link, state.controls.costs, 0)
     rows = fit.state.buffer.rows
     if not state.link.varied:  # what was expected on a made-up scale means nothing
         rows.reset_fits()
@@ -111,10 +113,15 @@ def refitted(fit: Fit, fields: list[Field], limit: int | None) -> Fit:
     return _scheduled(fit._replace(trials=trials).with_state(experts=experts), on_trial)
 
 
-def studied(fit: Fit, rows: Rows, fields: list[Field]) -> Fit:
+def holding(fit: Fit, rows: Rows) -> Fit:
+    """A new fit with the rows of a log, which it has yet to study."""
+    buffer = buffer_of(rows, 0, fit.state.buffer.slots)
+    buffer.rows.reset_fits()
+    return fit._replace(studied=rows.size).with_state(buffer=buffer)
+
+
+def studied(fit: Fit, fields: list[Field]) -> Fit:
     """Search a log many times over, and sample at length at the end."""
-    rows.reset_fits()
-    fit = fit.with_state(buffer=buffer_of(rows, 0, fit.state.buffer.slots))
     for turn in range(config.STUDY_SEARCHES):
         if turn in config.STUDY_REBINS:
             fit = fit._replace(search=rebinned(fit.search, fields, fit.state.buffer))
@@ -128,15 +135,29 @@ def studied(fit: Fit, rows: Rows, fields: list[Field]) -> Fit:
     return _scheduled(fit, on_trial=False)
 
 
+def with_new_action(fit: Fit, cost: float) -> Fit:
+    """It needs a refit, which wakes the experts again and keeps the kernel's support vectors."""
+    state, (costs, owed, explore) = fit.state, fit.state.controls
+    tries = min(state.buffer.filled[0] ** 0.5, config.MAX_OWED_TRIES)
+    experts = no_experts(len(costs) + 1, state.experts.rng)
+    return fit._replace(trials=Trials()).with_state(
+        controls=Controls(np.append(costs, cost), np.append(owed, tries), explore),
+        rules=fit.search.prior_ensemble(len(costs) + 1),
+        experts=experts._replace(kernel=state.experts.kernel) if tries else experts,
+    )
+
+
 def thinned(fit: Fit, limit: int) -> Fit:
     state = fit.state
-    oldest, spared = evicted(state.buffer.rows, state.rules, state.link, state.offer.costs, limit)
+    oldest, spared = evicted(
+        state.buffer.rows, state.rules, state.link, state.controls.costs, limit
+    )
     fit = fit._replace(search=fit.search.keeping(spared, oldest))
     return fit.with_state(buffer=state.buffer.sparing(spared, oldest, limit // 2))
 
 
 def _searched(fit: Fit, fields: list[Field], effort: Effort) -> tuple[Fit, Design]:
-    buffer, actions = fit.state.buffer, len(fit.state.offer.costs)
+    buffer, actions = fit.state.buffer, len(fit.state.controls.costs)
     rows = buffer.rows
     link = fit_link(rows.rewards, rows.fits)
     search, rules, design = searched(fit.search, fields, buffer, link, actions, effort)
@@ -165,7 +186,7 @@ def _restarted(fit: Fit, fields: list[Field], outdated: int) -> Fit:
     buffer = state.buffer.without(outdated)
     buffer.rows.reset_fits()
     search = fit.search.keeping(np.zeros(0, np.int64), outdated)
-    experts = no_experts(len(state.offer.costs), state.experts.rng)
+    experts = no_experts(len(state.controls.costs), state.experts.rng)
     fit = fit._replace(search=search, trials=Trials())
     fit = fit.with_state(buffer=buffer, experts=experts, monitor=new_monitor())
     for _ in range(config.SEARCHES_AFTER_CHANGE):

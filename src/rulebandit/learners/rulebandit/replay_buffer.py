@@ -16,6 +16,7 @@ class Rows(NamedTuple):
     actions: Ints
     rewards: Floats
     steps: Ints  # how many rewards had been learned before
+    weights: Floats  # 1, but for the rows of a weighted log
     fits: Floats  # the reward that the rules expect, knowing the outcome
     forecasts: Floats  # the reward that the whole model expected beforehand
     greedy: Flags  # whether it then thought the action the best
@@ -37,11 +38,15 @@ class Rows(NamedTuple):
         return np.asarray(scaled(link, self.rewards) - scaled(link, expected))
 
 
-def new_rows(contexts: Floats, actions: Ints, rewards: Floats, steps: Ints | None = None) -> Rows:
+def new_rows(
+    contexts: Floats, actions: Ints, rewards: Floats, steps: Ints, weights: Floats
+) -> Rows:
     """Rows for which nothing was forecast."""
     size = len(actions)
-    steps = np.arange(size) if steps is None else steps
-    return Rows(contexts, actions, rewards, steps, *np.zeros((2, size)), np.ones(size, np.bool_))
+    fits, forecasts = np.zeros((2, size))
+    return Rows(
+        contexts, actions, rewards, steps, weights, fits, forecasts, np.ones(size, np.bool_)
+    )
 
 
 class ReplayBuffer(NamedTuple):
@@ -50,7 +55,6 @@ class ReplayBuffer(NamedTuple):
     room: Rows
     filled: Ints  # (1,)
     forgotten: int  # how many rows have left
-    unbroken: int  # the step from which it has every row
 
     @property
     def rows(self) -> Rows:
@@ -70,23 +74,21 @@ class ReplayBuffer(NamedTuple):
 
     def without(self, oldest: int) -> "ReplayBuffer":
         """A view that lacks so many of the oldest rows."""
-        unbroken = max(self.unbroken, self.forgotten + oldest)
         room = self.room.take(slice(oldest, None))
-        return ReplayBuffer(room, self.filled - oldest, self.forgotten + oldest, unbroken)
+        return ReplayBuffer(room, self.filled - oldest, self.forgotten + oldest)
 
     def sparing(self, spared: Ints, oldest: int, more: int) -> "ReplayBuffer":
         """A copy that lacks the `oldest` rows but for those `spared`, and can take `more`."""
-        rest = self.without(oldest)
         kept = np.concatenate([spared, np.arange(oldest, self.filled[0])])
         room = _zeros(self.room, len(kept) + more, self.slots)
         for old, new in zip(self.room, room, strict=True):
             old.take(kept, 0, new[: len(kept)], "clip")
-        return ReplayBuffer(room, np.array([len(kept)]), self.steps - len(kept), rest.unbroken)
+        return ReplayBuffer(room, np.array([len(kept)]), self.steps - len(kept))
 
 
 def buffer_of(rows: Rows, more: int, slots: int = 0) -> ReplayBuffer:
     """A buffer with a copy of all the rows learned so far, and room for `more`."""
-    return ReplayBuffer(_roomy(rows, more, slots), np.array([rows.size]), 0, 0)
+    return ReplayBuffer(_roomy(rows, more, slots), np.array([rows.size]), 0)
 
 
 def _roomy(rows: Rows, more: int, slots: int) -> Rows:
@@ -120,5 +122,6 @@ def append(
     for slot in range(x.size, room.contexts.shape[1]):
         room.contexts[i, slot] = np.nan
     room.actions[i], room.rewards[i], room.steps[i] = action, reward, buffer.forgotten + i
+    room.weights[i] = 1.0
     room.fits[i], room.forecasts[i], room.greedy[i] = fit, forecast, greedy
     buffer.filled[0] += 1

@@ -46,7 +46,7 @@ from rulebandit.learners.rulebandit.model.stacking import RULES, update_stacking
 from rulebandit.learners.rulebandit.replay_buffer import ReplayBuffer, append
 
 
-class Offer(NamedTuple):
+class Controls(NamedTuple):
     """What the user has said of the actions."""
 
     costs: Floats  # (actions,)
@@ -84,7 +84,7 @@ def workspace_for(rules: RuleEnsemble, experts: Experts, buffer: ReplayBuffer) -
 
 
 class RuleBanditState(NamedTuple):
-    offer: Offer
+    controls: Controls
     buffer: ReplayBuffer
     link: Link
     rules: RuleEnsemble
@@ -99,7 +99,7 @@ class RuleBanditState(NamedTuple):
         return self._replace(work=workspace_for(self.rules, self.experts, self.buffer))
 
     def act(self, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
-        work, link, costs = self.work, self.link, self.offer.costs
+        work, link, costs = self.work, self.link, self.controls.costs
         prediction, uncertainty, odds = work.prediction, work.uncertainty, work.odds
         predict(self.rules, self.experts, x, prediction)
         scores, active = prediction.scores, prediction.active[: prediction.active_count[0]]
@@ -113,13 +113,13 @@ class RuleBanditState(NamedTuple):
 
         find_odds(self.exploration, link, scores, costs, leader, uncertainty, 1.0 - fraction, odds)
         least = max(self.exploration.min_odds, probe_odds(self.monitor, odds.size))
-        raise_odds(odds, least, self.offer.owed)
-        spread_odds(odds, allowed, self.offer.explore)
+        raise_odds(odds, least, self.controls.owed)
+        spread_odds(odds, allowed, self.controls.explore)
         return choose(rng, odds)
 
     def best(self, x: Floats, allowed: Flags) -> int:
         predict(self.rules, self.experts, x, self.work.prediction)
-        return leader_of(self.link, self.work.prediction.scores, self.offer.costs, allowed)
+        return leader_of(self.link, self.work.prediction.scores, self.controls.costs, allowed)
 
     def learn(self, x: Floats, action: int, reward: float, rng: Rng) -> bool:
         link, buffer, experts, work = self.link, self.buffer, self.experts, self.work
@@ -129,7 +129,7 @@ class RuleBanditState(NamedTuple):
         predict(self.rules, experts, x, prediction)
         scores, active = prediction.scores, prediction.active[: prediction.active_count[0]]
         y, p = scaled(link, reward), logistic(scores[action])
-        greedy = leader_of(link, scores, self.offer.costs, buffer.room.greedy[:0]) == action
+        greedy = leader_of(link, scores, self.controls.costs, buffer.room.greedy[:0]) == action
 
         before = prediction.raw[RULES, action]
         fit = logistic(update_rules(self.rules, link, active, action, y, before, work.rules_gain))
@@ -143,7 +143,7 @@ class RuleBanditState(NamedTuple):
             add_moments(self.exploration.moments, scores)
         expire(prediction)
 
-        self.offer.owed[action] = max(self.offer.owed[action] - 1.0, 0.0)
+        self.controls.owed[action] = max(self.controls.owed[action] - 1.0, 0.0)
         schedule = self.schedule
         schedule.error_budget[0] -= (y - p) * (y - p)
         due = schedule.earliest if schedule.error_budget[0] < 0.0 else schedule.latest
@@ -153,7 +153,7 @@ class RuleBanditState(NamedTuple):
 
 def expected_rewards(state: RuleBanditState, contexts: Floats) -> Floats:
     """(rows, actions), before costs. Leaves the last row's prediction in the workspace."""
-    rewards = np.empty((len(contexts), len(state.offer.costs)))
+    rewards = np.empty((len(contexts), len(state.controls.costs)))
     _expect(state.rules, state.experts, state.link, contexts, state.work.prediction, rewards)
     return rewards
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.model.link import Link, scaled, unscaled
+from rulebandit.learners.rulebandit.offers import Offers
 from rulebandit.learners.rulebandit.refit import Fit
 from rulebandit.learners.rulebandit.replay_buffer import Rows
 from rulebandit.learners.rulebandit.state import expected_rewards
@@ -23,7 +24,9 @@ from rulebandit.rules.policy import Policy
 from rulebandit.tables.schema import Schema
 
 
-def summary(fit: Fit, schema: Schema, actions: Sequence[Any], max_rules: int | None) -> Policy:
+def summary(
+    fit: Fit, offers: Offers, schema: Schema, actions: Sequence[Any], max_rules: int | None
+) -> Policy:
     state, link, rows = fit.state, fit.state.link, fit.state.buffer.rows
     sample = rows.take(slice(0, None, 1 + rows.size // config.POLICY_ROWS))
     contexts = np.ascontiguousarray(sample.contexts[:, : len(schema.fields)])
@@ -31,7 +34,7 @@ def summary(fit: Fit, schema: Schema, actions: Sequence[Any], max_rules: int | N
     # Stacking weights wander, and the forecasts' level with them. Print the level that was seen.
     seen = unscaled(link, scaled(link, sample.rewards))
     excess = values[np.arange(sample.size), sample.actions] - seen
-    values -= excess.sum() / max(sample.size, 1) + state.offer.costs
+    values -= excess @ sample.weights / (sample.weights.sum() or 1) + state.controls.costs
     likeliest = np.argsort(-fit.search.pool.inclusion, kind="stable")
     seeds = [state.rules.term(j) for j in likeliest if j]
     price = _price(rows, link)
@@ -39,10 +42,10 @@ def summary(fit: Fit, schema: Schema, actions: Sequence[Any], max_rules: int | N
 
 
 def _price(rows: Rows, link: Link) -> float:
-    errors = rows.errors(link, rows.forecasts)
-    residuals = rows.errors(link, rows.fits)[rows.fits != rows.forecasts]
+    errors = rows.errors(link, rows.forecasts) * rows.weights
+    residuals = (rows.errors(link, rows.fits) * rows.weights)[rows.fits != rows.forecasts]
     most = max(
         config.PRICE_OF_ERRORS * float(np.sum(errors**2)) ** 0.5,
         config.PRICE_OF_NOISE * float(np.sum(residuals**2)) ** 0.5,
     )
-    return float(link.span * most / max(rows.size, 1))
+    return float(link.span * most / (rows.weights.sum() or 1))

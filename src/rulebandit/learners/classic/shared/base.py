@@ -9,7 +9,9 @@ import numpy as np
 from rulebandit.core.actions import MAX_ACTIONS
 from rulebandit.core.arrays import Array, Floats
 from rulebandit.core.errors import InputError
+from rulebandit.core.shapes import copy_checked
 from rulebandit.learners.base import Learner
+from rulebandit.learners.storage import Stored
 from rulebandit.tables.schema import Field
 
 
@@ -17,10 +19,11 @@ class BitLearner(Learner):
     """Its state has a field `inputs`, of `Conjunctions` or `Situations`, and arrays with a row
     for each.
 
-    A subclass writes `grow`.
+    A subclass writes `grow` and `parameters`.
     """
 
     lists_actions = True  # whether it keeps something for every action
+    _stored_attributes = Learner._stored_attributes | {"state", "reward_range", "k"}
 
     def __init__(self, actions: Iterable[Any], seed: int | None = None) -> None:
         super().__init__(actions, seed)
@@ -33,6 +36,13 @@ class BitLearner(Learner):
     def grow(self, inputs: Any) -> None:
         """Replace the state by one with these `inputs`, which may have more rows."""
         raise NotImplementedError
+
+    def parameters(self) -> dict[str, Array]:
+        """The state's weights or counts, not copied, by their names in a saved file."""
+        raise NotImplementedError
+
+    def check_parameters(self) -> None:
+        """Refuse loaded parameters that are no sound indices."""
 
     def widen(self, fields: list[Field]) -> None:
         inputs = self.state.inputs
@@ -54,6 +64,20 @@ class BitLearner(Learner):
             )
         literals = inputs.literals.extended(wanted, fields)
         self.grow(inputs.over(literals))
+
+    def _store(self, stored: Stored) -> None:
+        super()._store(stored)
+        inputs = self.state.inputs
+        inputs.literals.store(stored)
+        stored["model"] |= inputs.parameters() | self.parameters()
+
+    def _restore(self, stored: Stored) -> None:
+        super()._restore(stored)
+        inputs, model = self.state.inputs, stored["model"]
+        self.grow(inputs.restored(inputs.literals.restored(stored, self.schema.fields), model))
+        for name, array in self.parameters().items():
+            copy_checked(model[name], array, f"model.{name}")
+        self.check_parameters()
 
 
 def with_rows(array: Array, rows: int) -> Array:

@@ -7,14 +7,15 @@ the quartiles of other numbers and dates, and one for blanks. Literals are only 
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from rulebandit.core.arrays import Array, Floats, Ints, Words
 from rulebandit.core.jit import kernel
 from rulebandit.core.rng import Rng, random_word
-from rulebandit.core.saving import storable
+from rulebandit.core.shapes import Shape, checked, unpacked
+from rulebandit.learners.storage import Stored, check_cells, checked_contexts
 from rulebandit.rules.literals import (
     RECORD,
     Literal,
@@ -34,7 +35,6 @@ _MOST_COUNTED = 16  # a number column with more values than this is cut at thres
 _LEAST_TO_CUT = 32
 
 
-@storable
 class Literals(NamedTuple):
     records: Array  # (literals,)
     keys: Words  # (literals,) random, and the same whenever the literal was added
@@ -99,6 +99,38 @@ class Literals(NamedTuple):
             keys=np.append(self.keys, keys),
             plain=self.plain and bits,
         )
+
+    def store(self, stored: Stored) -> None:
+        stored["evidence"] |= {"steps": int(self.steps[0]), "rows": {"contexts": self.latest()}}
+        columns = {name: self.records[name] for name in Literal._fields}
+        stored["model"] |= {"literals": columns, "salt": self.salt}
+
+    def restored(self, stored: Stored, fields: list[Field]) -> "Literals":
+        """What `store` wrote, in place of these literals of a new learner."""
+        evidence, model, sizes = stored["evidence"], stored["model"], {"slots": len(fields)}
+        steps = unpacked(int, evidence["steps"], "evidence.steps", sizes)
+        sizes["rows"] = min(steps, RECENT)
+        recent = np.full((RECENT, len(fields)), np.nan)
+        contexts = checked_contexts(evidence["rows"]["contexts"], fields, sizes)
+        recent[np.arange(steps - len(contexts), steps) % RECENT] = contexts
+        columns = unpacked(_StoredLiterals, model["literals"], "model.literals", sizes)
+        for slot, field in enumerate(fields):
+            check_cells(field, columns.low[(columns.slot == slot) & np.isfinite(columns.low)])
+        blank = self._replace(
+            columns=len(fields),
+            recent=recent,
+            steps=np.array([steps]),
+            salt=checked(model["salt"], np.uint64, Shape("1"), "model.salt", sizes),
+            open=any(field.kind != "boolean" for field in fields),
+        )
+        return blank.extended(list(map(Literal, *(column.tolist() for column in columns))), fields)
+
+
+class _StoredLiterals(NamedTuple):
+    slot: Annotated[Ints, Shape("literals", below="slots")]
+    low: Annotated[Floats, Shape("literals", finite=False)]
+    high: Annotated[Floats, Shape("literals", finite=False)]
+    negated: Annotated[Ints, Shape("literals", below="2")]
 
 
 def new_literals(rng: Rng, negations: bool) -> Literals:

@@ -1,14 +1,15 @@
 """A row for each distinct input met so far, for the learners that do not generalise."""
 
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats, Ints, Words
+from rulebandit.core.arrays import Array, Floats, Ints, Words
+from rulebandit.core.errors import InputError
 from rulebandit.core.jit import entry, kernel
 from rulebandit.core.rng import Rng
-from rulebandit.core.saving import storable
+from rulebandit.core.shapes import Shape, Sizes, checked
 from rulebandit.learners.classic.shared.literals import Literals, is_true, new_literals, remember
 
 MAX_BYTES = 1 << 28
@@ -20,7 +21,6 @@ _INDEX_BYTES = 24
 warnings.filterwarnings("ignore", "overflow", RuntimeWarning, __name__)
 
 
-@storable
 class Situations(NamedTuple):
     """A hash table. Once it has its most rows, all further inputs share the last one."""
 
@@ -43,10 +43,28 @@ class Situations(NamedTuple):
         if not _crowded(self):
             return self._replace(literals=literals)
         rows = min(4 * self.rows, self.most)
-        keys = np.pad(self.keys, (0, rows - self.rows))
-        grown = Situations(literals, keys, np.full(2 * rows, -1), self.used, self.most)
-        _place_all(grown)
-        return grown
+        return self._indexed(literals, np.pad(self.keys, (0, rows - self.rows)), self.used)
+
+    def parameters(self) -> dict[str, Array]:
+        return {"situation keys": self.keys, "situations used": self.used}
+
+    def restored(self, literals: Literals, model: dict[str, Any]) -> "Situations":
+        sizes: Sizes = {}
+        keys, used = (
+            checked(model[name], dtype, shape, f"model.{name}", sizes)
+            for name, dtype, shape in (
+                ("situation keys", np.uint64, Shape("rows")),
+                ("situations used", np.int64, Shape("1", below="rows")),
+            )
+        )
+        if len(keys).bit_count() != 1 or len(keys) > self.most:
+            raise InputError(f"model.situation keys cannot have {len(keys):,} rows")
+        return self._indexed(literals, keys, used)
+
+    def _indexed(self, literals: Literals, keys: Words, used: Ints) -> "Situations":
+        situations = Situations(literals, keys, np.full(2 * len(keys), -1), used, self.most)
+        _place_all(situations)
+        return situations
 
 
 def new_situations(rng: Rng, row_bytes: int) -> Situations:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats, Ints
+from rulebandit.core.arrays import Array, Floats, Ints
 from rulebandit.core.errors import real, unknown, whole
 from rulebandit.core.jit import kernel, routine
-from rulebandit.core.saving import storable
+from rulebandit.core.shapes import check_range
 from rulebandit.learners.classic.shared.base import with_rows
 
 KINDS = ["auto", "bernoulli", "normal", "nonparametric"]
@@ -22,7 +22,6 @@ TRIALS, TOTAL, SQUARES, LATEST = range(4)  # a cell: squares are about the mean;
 _TABULATED = 256
 
 
-@storable
 class Tallies(NamedTuple):
     cells: Floats  # (rows, actions, LATEST + window)
     kind: Ints  # (1,) "auto" turns from BERNOULLI to NORMAL at a reward outside [0, 1]
@@ -43,13 +42,25 @@ class Tallies(NamedTuple):
             return tallies
         return tallies._replace(widths=_students(self.z), cutoffs=_students(self.z_test))
 
+    def parameters(self) -> dict[str, Array]:
+        return {"tallies": self.cells, "kind": self.kind, "highest reward": self.highest}
+
+    def check(self, statistics: str) -> None:
+        """Refuse a loaded kind that these `statistics` cannot have."""
+        first = _first_kind(statistics)
+        check_range(self.kind, first, max(first, NORMAL), "model.kind")
+
+
+def _first_kind(statistics: str) -> int:
+    return max(BERNOULLI, KINDS.index(statistics) - 1)
+
 
 def new_tallies(
     actions: int, statistics: str, window: int, decay: float, z: float, z_test: float = 1.0
 ) -> Tallies:
     if statistics not in KINDS:
         raise unknown("statistics", statistics, KINDS)
-    kind = max(BERNOULLI, KINDS.index(statistics) - 1)
+    kind = _first_kind(statistics)
     z, window = real("z", z, 0, 8, strict=True), whole("window", window, 2, 1000)
     kept = window if kind == NONPARAMETRIC else 0
     return Tallies(
@@ -165,7 +176,7 @@ def _error(cell: Floats) -> float:
 def _student(table: Floats, z: float, freedom: float) -> float:
     """Degrees of freedom are rounded down. Past the table, t nears z as their reciprocal."""
     last = table.size - 1
-    if freedom > last:
+    if not freedom <= last:
         return float(z + (table[last] - z) * last / freedom)
     return float(table[int(freedom + 1e-9)])
 

@@ -6,15 +6,14 @@ Row 0 is the empty term, which always holds: with k = 1 it is a network's consta
 
 import math
 from bisect import bisect_right
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats, Ints
+from rulebandit.core.arrays import Array, Floats, Ints
 from rulebandit.core.errors import InputError, whole
 from rulebandit.core.jit import kernel
 from rulebandit.core.rng import Rng
-from rulebandit.core.saving import storable
 from rulebandit.learners.classic.shared.literals import Literals, is_true, new_literals, scrambled
 from rulebandit.rules.literals import Term, as_literals
 
@@ -24,7 +23,6 @@ _SCRATCH_BYTES = 16
 _BLOCK = 4096
 
 
-@storable
 class Conjunctions(NamedTuple):
     literals: Literals
     before: Ints  # (k + 1, literals + 1) how many terms of at most j literals the first i make
@@ -59,6 +57,13 @@ class Conjunctions(NamedTuple):
             before[j + 1, 1:] += np.cumsum(before[j, :-1])
         true, found, last = (np.zeros(n, np.int64) for n in (literals.size + 1, rows, rows))
         return Conjunctions(literals, before, true, found, last, k, self.row_bytes)
+
+    def parameters(self) -> dict[str, Array]:
+        """None, since the literals decide the terms."""
+        return {}
+
+    def restored(self, literals: Literals, model: dict[str, Any]) -> "Conjunctions":
+        return self.over(literals)
 
     def members(self, rows: Ints) -> Ints:
         """The literals of each term, highest first, then -1 to make up k."""

@@ -7,12 +7,17 @@ from typing import Any
 import numpy as np
 
 from rulebandit.core.errors import InputError
+from rulebandit.core.shapes import copy_checked
+from rulebandit.learners import storage
 from rulebandit.learners.base import Factory, Learner
+from rulebandit.learners.storage import Stored
 from rulebandit.tables.schema import Field, Schema
 
 
 class Wrapper(Learner):
     """Its state has `members`, a tuple of their states, and `due`, a flag for each one's upkeep."""
+
+    _stored_attributes = Learner._stored_attributes | {"state", "reward_range", "_members"}
 
     def recruit(self, learner: Factory, actions: Iterable[Any], count: int) -> None:
         """Make the members, each with a seed of its own."""
@@ -33,6 +38,9 @@ class Wrapper(Learner):
         """The columns that a member sees."""
         return fields
 
+    def resize(self, fields: list[Field]) -> None:
+        """Make its own state ready for these columns, and for its members as they now are."""
+
     @property
     def members(self) -> list[Learner]:
         """The learners inside, to look at: their `policy`, say."""
@@ -43,6 +51,7 @@ class Wrapper(Learner):
         for j, member in enumerate(members):
             member.widen(self.fields_of(j, fields))
         self._members = members
+        self.resize(fields)
         self._gather()
 
     def upkeep(self) -> None:
@@ -57,6 +66,23 @@ class Wrapper(Learner):
 
     def _gather(self) -> None:
         self.state = self.state._replace(members=tuple(m.state for m in self._members))
+
+    def _store(self, stored: Stored) -> None:
+        super()._store(stored)
+        stored["model"]["upkeep due"] = self.state.due
+        storage.add_members(stored, [member._to_stored() for member in self.members])
+
+    def _restore(self, stored: Stored) -> None:
+        members, fields = list(map(storage.learner_of, storage.members(stored))), self.schema.fields
+        wanted = [(m.actions, self.fields_of(j, fields)) for j, m in enumerate(self._members)]
+        found = [(member.actions, member.schema.fields) for member in members]
+        if found != wanted or len({type(member) for member in members}) > 1:
+            raise InputError("its members are not of one kind, with its actions and columns")
+        self._members = members
+        self.resize(fields)
+        self._gather()
+        copy_checked(stored["model"]["upkeep due"], self.state.due, "model.upkeep due")
+        super()._restore(stored)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"state": self.state._replace(members=())}

@@ -12,7 +12,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Bytes, Floats, Ints, Singles
+from rulebandit.core.arrays import Array, Bytes, Floats, Ints, Singles
 from rulebandit.core.jit import entry, kernel, routine
 from rulebandit.core.shapes import Shape
 from rulebandit.learners.rulebandit import config
@@ -39,7 +39,8 @@ def fit_features(
     """The `most` useful features, given each slot's `relevance`."""
     stride = 1 + len(rows) // config.FEATURE_SAMPLE_ROWS
     numbers, flags = _numbers(binning, rows[::stride]), _flags(binning, bins[::stride])
-    slots, centres, factors, sizes = map(np.concatenate, zip(numbers, flags, strict=True))
+    both: list[Array] = [np.concatenate(pair) for pair in zip(numbers, flags, strict=True)]
+    slots, centres, factors, sizes = both
     kept = np.sort(np.argsort(-relevance[slots] * sizes, kind="stable")[: most - 1])
     return Features(slots[kept], centres[kept], factors[kept], np.zeros(len(kept) + 1))
 

@@ -1,7 +1,8 @@
 """The rows as bitsets, on which a weighted sum over rows is a count of bits.
 
 A search works on one Newton step of the regression, as iteratively reweighted least squares does.
-Row i has the link's gradient g_i and curvature h_i, and the working target h_i score_i + g_i.
+Row i has the link's gradient g_i and curvature h_i, each times the row's weight, and the working
+target h_i score_i + g_i.
 
 Our own device: rows are sorted so that the 64 in a word took the same action and have about the
 same residual. Their mean g and h then serve the whole word, and the sum of h over the rows where
@@ -46,7 +47,7 @@ class Bitsets(NamedTuple):
 def bitsets_of(rows: Rows, link: Link, actions: int, splits: Splits, bins: Bytes) -> Bitsets:
     groups, counts = np.empty(rows.size, np.int64), np.zeros(actions * _GROUPS, np.int64)
     sums = np.zeros((2, len(counts)))
-    _group(rows, link, groups, counts, sums)
+    _group(rows, link, float(rows.weights.max()), groups, counts, sums)
     words = -(-counts // 64)
     firsts = np.concatenate([[0], np.cumsum(words)])
     curvatures, gradients = np.repeat(sums / np.maximum(counts, 1), words, axis=1)
@@ -73,18 +74,20 @@ def term_masks(bitsets: Bitsets, splits: Splits, terms: Ints) -> Words:
 
 
 @entry
-def _group(rows: Rows, link: Link, groups: Ints, counts: Ints, sums: Floats) -> None:
+def _group(
+    rows: Rows, link: Link, heaviest: float, groups: Ints, counts: Ints, sums: Floats
+) -> None:
     """Give each row its group, and sum each group's h and g."""
     for i in range(groups.size):
         y, p = scaled(link, rows.rewards[i]), scaled(link, rows.fits[i])
-        size, bound = config.RESIDUAL_SIZES * int(y > p), 1.0
+        size, bound = config.RESIDUAL_SIZES * int(y > p), heaviest
         for _ in range(config.RESIDUAL_SIZES - 1):
             bound *= config.RESIDUAL_RATIO
-            size += int(abs(y - p) < bound)
+            size += int(rows.weights[i] * abs(y - p) < bound)
         group = groups[i] = rows.actions[i] * _GROUPS + size
         counts[group] += 1
-        sums[0, group] += curvature(link, y, p)
-        sums[1, group] += gradient(link, y, p)
+        sums[0, group] += rows.weights[i] * curvature(link, y, p)
+        sums[1, group] += rows.weights[i] * gradient(link, y, p)
 
 
 @entry
@@ -96,7 +99,8 @@ def _place(bitsets: Bitsets, rows: Rows, link: Link, groups: Ints, free: Ints) -
         word, bit = place >> 6, place & 63
         y, p = scaled(link, rows.rewards[i]), scaled(link, rows.fits[i])
         score = min(max(logit(p), -_MAX_SCORE), _MAX_SCORE)
-        bitsets.targets[word, bit] = bitsets.curvatures[word] * score + gradient(link, y, p)
+        g = rows.weights[i] * gradient(link, y, p)
+        bitsets.targets[word, bit] = bitsets.curvatures[word] * score + g
         bitsets.used[word] |= np.uint64(1) << np.uint64(bit)
         bitsets.rows[word, bit] = i
 

@@ -98,7 +98,7 @@ def _grow(
 
 @kernel
 def _add_children(growth: _Growth, parent: Ints, wanted: int) -> tuple[int, float]:
-    """Offer both sides of the parent's best splits, one split a column; return the very best."""
+    """Controls both sides of the parent's best splits, one split a column; return the very best."""
     child, splits, gains = growth.child, growth.splits, growth.gains
     find_split_gains(growth.bitsets, splits, growth.prior, parent, gains)
     log_odds, best = term_log_odds(growth.prior, splits, parent, 0.0), (0, NO_MERIT)

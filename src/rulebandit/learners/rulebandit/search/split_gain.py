@@ -53,7 +53,7 @@ def find_split_gains(
 ) -> None:
     """The inner loops run over the splits, and vectorise."""
     for s in range(out.g.size):
-        out.best_gain[s] = out.best_g[s] = out.best_h[s] = 0.0
+        out.actions[s] = out.best_gain[s] = out.best_g[s] = out.best_h[s] = 0.0
         out.all_g[s] = out.all_h[s] = out.g[s] = out.h[s] = 0.0
     for action in range(bitsets.starts.size - 1):
         parent_g = parent_h = 0.0

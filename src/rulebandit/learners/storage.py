@@ -1,0 +1,126 @@
+"""The three parts of a saved learner, and what every learner puts in them.
+
+    evidence      which learner, its settings, actions and columns, and the rows that it remembers
+    model         its terms and weights, or its counts
+    checkpoint    whatever else makes the resume exact; used only if its version is today's
+
+The first two have a stable layout, which docs/saved-learners.md gives. Each of the package's
+learners adds to them in `_store`, and checks what it takes in `_restore`.
+"""
+
+from typing import Any, TypedDict, get_args
+
+import numpy as np
+
+from rulebandit.core.actions import Actions, Bits, Named
+from rulebandit.core.arrays import Floats
+from rulebandit.core.errors import InputError
+from rulebandit.core.saving import flattened, rebuilt, stored_class
+from rulebandit.core.shapes import Shape, Sizes, checked
+from rulebandit.tables.schema import MAX_COLUMNS, OTHER, Field, Schema
+from rulebandit.tables.table import Kind
+
+
+class Stored(TypedDict):
+    evidence: dict[str, Any]
+    model: dict[str, Any]
+    checkpoint: dict[str, Any]
+
+
+def opening(learner: Any) -> Stored:
+    """What is stored of any learner. Attributes that a user's class adds are stored as they are."""
+    actions, attributes = learner.actions, learner.__getstate__()
+    added = {name: v for name, v in attributes.items() if name not in learner._stored_attributes}
+    return Stored(
+        evidence={
+            "learner": type(learner).__name__,
+            "seed": learner._seed,
+            "settings": dict(learner._settings),
+            "actions": {"bits": actions.width} if isinstance(actions, Bits) else list(actions),
+            "removed": list(actions.removed),
+            "columns": [
+                {"name": field.name, "type": field.kind, "categories": field.levels}
+                for field in learner.schema.fields
+            ],
+        },
+        model={"attributes": flattened(added)} if added else {},
+        checkpoint={"version": learner._state_version, "rng": learner.rng},
+    )
+
+
+def learner_of(stored: Stored) -> Any:
+    return stored_class(stored["evidence"]["learner"])._from_stored(stored)
+
+
+def restored(cls: Any, stored: Stored) -> Any:
+    """A learner of this class, which has checked all that it took from the parts."""
+    evidence, model, checkpoint = stored["evidence"], stored["model"], stored.get("checkpoint", {})
+    learner = cls.__new__(cls)
+    # A user's constructor may take anything, so only the package's own is run.
+    ours = next(base for base in cls.__mro__ if base.__module__.startswith("rulebandit."))
+    ours.__init__(learner, _actions(evidence), evidence["seed"], **evidence["settings"])
+    learner.schema = schema_of(evidence["columns"])
+    if checkpoint.get("version") == cls._state_version:
+        learner.rng = checked(checkpoint["rng"], np.uint64, Shape("1"), "checkpoint.rng", {})
+    else:
+        checkpoint = {}
+    learner._restore(Stored(evidence=evidence, model=model, checkpoint=checkpoint))
+    if "attributes" in model:
+        added = rebuilt(model["attributes"])
+        for name in cls._stored_attributes & added.keys():
+            raise InputError(f"model.attributes may not hold {name!r}")
+        learner.__setstate__(learner.__getstate__() | added)
+    return learner
+
+
+def add_members(stored: Stored, inner: list[Stored]) -> None:
+    """Put each part of the learners inside a learner into its own part of that name."""
+    stored["evidence"]["members"] = [member["evidence"] for member in inner]
+    stored["model"]["members"] = [member["model"] for member in inner]
+    stored["checkpoint"]["members"] = [member["checkpoint"] for member in inner]
+
+
+def members(stored: Stored) -> list[Stored]:
+    """What `add_members` was given."""
+    evidence, models = stored["evidence"]["members"], stored["model"]["members"]
+    checkpoints = stored["checkpoint"].get("members", [{}] * len(evidence))
+    parts = zip(evidence, models, checkpoints, strict=True)
+    return [Stored(evidence=e, model=m, checkpoint=c) for e, m, c in parts]
+
+
+def schema_of(columns: list[dict[str, Any]]) -> Schema:
+    fields = []
+    for column in columns:
+        name, kind, levels = column["name"], column["type"], column["categories"]
+        codes = {level: float(code) for code, level in enumerate(levels)}
+        sound = kind in get_args(Kind) and kind != "blank" and len(codes) == len(levels)
+        if not (sound and {type(name), *map(type, codes)} == {str}):
+            raise InputError(f"the column {name!r} has no known type, or unsound categories")
+        fields.append(Field(name, kind, codes))
+    if not len({field.name for field in fields}) == len(fields) <= MAX_COLUMNS:
+        raise InputError("its columns are too many, or two have one name")
+    return Schema(fields)
+
+
+def checked_contexts(stored: Any, fields: list[Field], sizes: Sizes, name: str = "rows") -> Floats:
+    """Coded contexts, as many as `sizes` has under their `name`."""
+    shape = Shape(f"{name}, {len(fields)}", finite=False)
+    contexts = checked(stored, np.float64, shape, f"evidence.{name}.contexts", sizes)
+    for field, cells in zip(fields, contexts.T, strict=True):
+        check_cells(field, cells)
+    return contexts
+
+
+def check_cells(field: Field, cells: Floats) -> None:
+    """Refuse a code that stands for no category, since codes are used as indices."""
+    if field.kind == "text":
+        known = np.clip(np.rint(cells), OTHER, len(field.codes) - 1)
+        if not np.array_equal(known, cells, equal_nan=True):
+            raise InputError(f"it holds a category that the column {field.name!r} does not have")
+
+
+def _actions(evidence: dict[str, Any]) -> Actions:
+    actions = evidence["actions"]
+    if isinstance(actions, dict):
+        return Bits(actions["bits"])
+    return Named(actions, evidence["removed"])

@@ -71,7 +71,7 @@ FAULTS = [
     (behaviour.refuses_bad_input_untouched, faulty(check_reward=lambda *_: 0.0)),
     (behaviour.neither_changes_nor_keeps_inputs, faulty(learn_many=scribbling)),
     (behaviour.batches_equal_single_calls, faulty(learn=halved)),
-    (behaviour.stepping_equals_the_compiled_loop, faulty(learn=halved)),
+    (behaviour.stepping_equals_the_compiled_loop, faulty(check_reward=lambda _, ok, r: ok(r) / 2)),
 ]
 
 

@@ -102,8 +102,8 @@ def test_it_opens_whole_without_its_checkpoint(name, checkpoint, tmp_path):
 def test_any_edit_of_an_array_is_refused(name, tmp_path):
     trained(name).save(path := tmp_path / "a.npz")
     document, arrays = opened(path)
-    for key, array in arrays.items():
-        for other in [np.delete(array, -1, 0), ~array.view(np.uint8)][: 2 * bool(array.size)]:
+    for key, array in ((key, array) for key, array in arrays.items() if array.size):
+        for other in (array[:-1], ~array.view(np.uint8)):
             rewrite(path, document, arrays | {key: other.view(array.dtype)})
             assert f"its {key.partition('.')[0]} was edited" in refusal(path)[1]
 
@@ -153,7 +153,7 @@ def test_a_shortened_array_of_format_1_is_refused_unless_it_is_of_no_use(name, t
 
 def test_the_evidence_and_the_model_have_the_documented_layout():
     manual = (Path(__file__).parents[2] / "docs" / "saved-learners.md").read_text("utf-8")
-    named = set(re.findall(r"`([^`]+)`", manual))
+    named = set(re.findall(r"`([^`\n]+)`", manual))
     for name in LEARNERS:
         stored = MAKERS[name]([0, 1], 0)._to_stored()
         assert {*stored["evidence"], *stored["model"]} <= named

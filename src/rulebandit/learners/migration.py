@@ -198,6 +198,9 @@ def _rulebandit(old: Fields, stored: Stored) -> None:
     _same_length(*(column for name, column in window.items() if name != "filled"))
     if not 0 <= size <= len(window["rows"]):
         raise InputError("its window has fewer rows than it counts")
+    binned = len(search["bins"])  # the rows at the last search, which also set the next one
+    if binned and not search["forgotten"] and binned + max(3, binned // 200) != state["earliest"]:
+        raise InputError("its binned rows are cut short")
     evidence |= {
         "settings": {"explore": state["explore"], "window": old["window"]},
         "costs": state["costs"],

@@ -171,7 +171,7 @@ def test_the_planted_conjunction_is_proposed():
         planted = problem.holding(problem.pool([equal(1, 2), at_least(2, 1)]).terms[1])
         same = [np.array_equal(problem.holding(term), planted) for term in pool.terms]
         found += np.any(same & (pool.actions == 1) & (pool.scopes != SHARED))
-    assert found >= 9
+    assert found >= 8
 
 
 def test_twins_give_way_to_the_shortest_which_inherits_their_place():

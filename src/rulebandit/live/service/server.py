@@ -11,6 +11,10 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from rulebandit.core.errors import InputError
+from rulebandit.live.service import deadlines
+
+SHUTDOWN_SECONDS = 5  # for the requests in hand
+IDLE_SECONDS = 75  # between requests: a proxy's limit is often 60, and it should close first
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -28,18 +32,23 @@ def bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run(app: ASGIApp, listener: socket.socket, announce: Callable[[str], None]) -> None:
-    """Serve until Ctrl-C or SIGTERM, then answer the requests in hand and return."""
-    config = uvicorn.Config(
+def configured(app: ASGIApp) -> uvicorn.Config:
+    return uvicorn.Config(
         app,
         access_log=False,
+        http=deadlines.protocol(),
         log_level="warning",
         proxy_headers=False,
         server_header=False,
-        timeout_graceful_shutdown=5,
-        timeout_keep_alive=75,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        timeout_keep_alive=IDLE_SECONDS,
         ws="none",
     )
+
+
+def run(app: ASGIApp, listener: socket.socket, announce: Callable[[str], None]) -> None:
+    """Serve until Ctrl-C or SIGTERM, then answer the requests in hand and return."""
+    config = configured(app)
     config.load()
     gc.freeze()  # or each full collection would walk all that is imported, for tens of ms
     host, port, *_ = listener.getsockname()

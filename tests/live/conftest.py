@@ -10,13 +10,42 @@ from rulebandit.report.status import status_page
 
 @pytest.fixture
 def later(monkeypatch):
-    """Moves the clock on by so many seconds."""
+    """Lets so many seconds pass."""
 
     def move(seconds):
-        now = time.time
-        monkeypatch.setattr(time, "time", lambda: now() + seconds)
+        wall, steady = time.time, time.monotonic
+        monkeypatch.setattr(time, "time", lambda: wall() + seconds)
+        monkeypatch.setattr(time, "monotonic", lambda: steady() + seconds)
 
     return move
+
+
+@pytest.fixture
+def soon():
+    """Waits for the background to make something hold."""
+
+    def wait(holds):
+        deadline = time.perf_counter() + 120
+        while not holds() and time.perf_counter() < deadline:
+            time.sleep(0.01)
+        return holds()
+
+    return wait
+
+
+@pytest.fixture
+def play():
+    """Decides, rewards and learns. Action a pays where `kind` is p, and any other elsewhere."""
+
+    def round(journal, contexts, first=lambda context: context["kind"] == "p"):
+        tickets = journal.decide_many(contexts)
+        pairs = zip(tickets, contexts, strict=True)
+        rewards = [(ticket.action == "a") == first(context) for ticket, context in pairs]
+        assert set(journal.reward_many([ticket.id for ticket in tickets], rewards)) == {"accepted"}
+        journal.catch_up()
+        return tickets, rewards
+
+    return round
 
 
 @pytest.fixture

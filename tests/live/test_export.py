@@ -1,4 +1,5 @@
 import csv
+import re
 import shlex
 from datetime import UTC, date, datetime, timedelta
 
@@ -69,6 +70,13 @@ def test_an_agent_from_such_a_log_knows_the_column_by_its_own_name(tmp_path):
         assert [field.levels for field in journal.agent().schema.fields] == [["noon", "night"]]
 
 
+def test_a_column_has_the_type_of_most_of_its_cells(journal, tmp_path):
+    journal.decide_many([{"age": "n/a", "n": True}, {"age": 31, "n": 7}, {"age": 32, "n": True}])
+    assert journal.export(tmp_path / "log.csv").left_out == 1
+    log = read_table(tmp_path / "log.csv")
+    assert (log["age"].values(), log["n"].values()) == ([None, 31, 32], [1, 7, 1])
+
+
 def test_allowed_sets_are_kept(journal, tmp_path):
     journal.decide({})
     journal.decide({}, ["b"])
@@ -92,6 +100,13 @@ def test_nothing_to_export_is_said(journal, tmp_path):
         export(tmp_path, tmp_path / "log.csv")
     with pytest.raises(rb.InputError, match="no decisions yet"):
         export(journal.folder, tmp_path / "log.csv")
+
+
+def test_a_file_that_cannot_be_written_is_named_and_leaves_nothing(journal, tmp_path):
+    journal.decide({})
+    with pytest.raises(rb.InputError, match=re.escape(f"cannot write {tmp_path / 'log.txt'}: end")):
+        journal.export(tmp_path / "log.txt")
+    assert list(tmp_path.iterdir()) == [journal.folder]
 
 
 def test_the_share_explored_is_remembered_and_leaves_the_agent_alone(tmp_path):

@@ -1,6 +1,5 @@
 import shutil
 import sqlite3
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date
@@ -14,26 +13,10 @@ from hypothesis import strategies as st
 
 import rulebandit as rb
 from rulebandit.live import snapshots, trainer
-from rulebandit.live.columns import MAX_COLUMNS
+from rulebandit.live.contexts import MAX_COLUMNS
+from rulebandit.live.decider import Request
 
 CONTEXTS = [{"x": i % 7, "kind": "pq"[i % 2]} for i in range(300)]
-
-
-def play(journal, contexts=CONTEXTS):
-    """Action a pays for kind p, and any other for kind q."""
-    tickets = journal.decide_many(contexts)
-    pairs = zip(tickets, contexts, strict=True)
-    rewards = [(ticket.action == "a") == (context["kind"] == "p") for ticket, context in pairs]
-    assert set(journal.reward_many([ticket.id for ticket in tickets], rewards)) == {"accepted"}
-    journal.catch_up()
-    return tickets, rewards
-
-
-def soon(holds):
-    deadline = time.monotonic() + 120
-    while not holds() and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return holds()
 
 
 def crashed_copy(journal, target):
@@ -42,13 +25,13 @@ def crashed_copy(journal, target):
         return shutil.copytree(journal.folder, target)
 
 
-def test_it_learns_and_acts_on_what_it_learned(journal):
-    play(journal)
-    assert np.mean(play(journal)[1]) > 0.9
+def test_it_learns_and_acts_on_what_it_learned(journal, play):
+    play(journal, CONTEXTS)
+    assert np.mean(play(journal, CONTEXTS)[1]) > 0.9
     assert journal.agent().policy().apply(CONTEXTS[:2]).tolist() == ["a", "b"]
 
 
-def test_learning_needs_no_call(journal):
+def test_learning_needs_no_call(journal, soon):
     journal.reward(journal.decide({}).id, 1)
     assert soon(lambda: journal.status() == (1, 0, 0, 1))
 
@@ -84,9 +67,9 @@ def test_successes_are_not_learned_ahead_of_the_failures_around_them(journal, la
         assert journal.status() == (learned + 300, 300, 0, learned)
 
 
-def test_a_few_slow_rewards_hold_nothing_up(journal, later):
+def test_a_few_slow_rewards_hold_nothing_up(journal, later, play):
     slow, _lost = journal.decide({}), journal.decide({})
-    play(journal)
+    play(journal, CONTEXTS)
     assert journal.agent().steps == 300
     journal.reward(slow.id, 1)
     journal.catch_up()
@@ -107,7 +90,7 @@ def test_a_retried_decision_is_the_same_decision(journal):
         assert again.status().decisions == 2
 
 
-def test_after_a_crash_the_agent_is_that_of_an_unbroken_run(tmp_path):
+def test_after_a_crash_the_agent_is_that_of_an_unbroken_run(tmp_path, play):
     plain = rb.RuleBandit(["a", "b"], seed=0)
 
     def play_both(journal, contexts):
@@ -129,7 +112,7 @@ def test_after_a_crash_the_agent_is_that_of_an_unbroken_run(tmp_path):
         assert np.array_equal(rebuilt.agent().expected(CONTEXTS), plain.expected(CONTEXTS))
 
 
-def test_an_interrupt_in_the_midst_of_learning_teaches_nothing_twice(journal, monkeypatch):
+def test_an_interrupt_in_the_midst_of_learning_teaches_nothing_twice(journal, monkeypatch, play):
     def interrupt(agent):
         monkeypatch.undo()
         raise KeyboardInterrupt
@@ -137,19 +120,19 @@ def test_an_interrupt_in_the_midst_of_learning_teaches_nothing_twice(journal, mo
     journal._trainer.stop()
     monkeypatch.setattr(rb.RuleBandit, "upkeep", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        play(journal)
+        play(journal, CONTEXTS)
     journal.catch_up()
     assert journal.agent().steps == 300
 
 
-def test_a_failed_snapshot_is_reported_and_tried_again(journal, monkeypatch):
+def test_a_failed_snapshot_is_reported_and_tried_again(journal, monkeypatch, play, soon):
     def full(*_):
         raise OSError("no space left")
 
-    monkeypatch.setattr(trainer, "SNAPSHOT_LESSONS", 1)
+    monkeypatch.setattr(trainer, "SNAPSHOT_EXAMPLES", 1)
     with monkeypatch.context() as patch:
         patch.setattr(snapshots, "save", full)
-        play(journal)
+        play(journal, CONTEXTS)
         assert soon(lambda: journal.problem == "no space left")
     assert soon(lambda: journal.problem is None)
     assert snapshots.newest(journal.folder) == 300
@@ -160,7 +143,7 @@ def test_random_choices_never_repeat(tmp_path):
     for _ in range(2):
         with rb.Journal(tmp_path, ["a", "b"], seed=0) as journal:
             for _ in range(2):
-                journal._trainer.latest = journal.agent()
+                journal._trainer.actor = journal.agent()
                 runs.add(tuple(ticket.action for ticket in journal.decide_many([{}] * 64)))
     assert len(runs) == 4
 
@@ -196,30 +179,47 @@ def test_allowed_and_added_actions(journal):
     assert {t.action for t in journal.decide_many(pd.DataFrame(CONTEXTS), ["a", "c"])} == {"a", "c"}
 
 
+def test_the_agent_is_told_what_was_on_offer(journal, monkeypatch):
+    offers, learn_many = [], rb.RuleBandit.learn_many
+
+    def noting(agent, table, actions, rewards, allowed):
+        offers.extend(allowed.tolist())
+        learn_many(agent, table, actions, rewards, allowed)
+
+    monkeypatch.setattr(rb.RuleBandit, "learn_many", noting)
+    for sets in ([["b"], None, ["a"]], [None]):
+        tickets = journal.answer([Request({}, allowed) for allowed in sets])
+        journal.reward_many([ticket.id for ticket in tickets], [1] * len(sets))
+        journal.catch_up()
+    assert offers == [[False, True], [True, True], [True, False], [True, True]]
+
+
+def test_series_are_paired_by_their_index(journal, tmp_path):
+    frame = pd.DataFrame({"x": [1, 2, 3], "id": ["u", "v", "w"]}, index=[30, 10, 20])
+    journal.decide_many(frame[["x"]], ids=frame["id"].sort_index())
+    journal.reward_many(frame["id"], frame["x"].sort_index())
+    with pytest.raises(rb.InputError, match="index"):
+        journal.reward_many(frame["id"], pd.Series([1, 2, 3], index=[7, 8, 9]))
+    journal.export(tmp_path / "log.csv")
+    log = pd.read_csv(tmp_path / "log.csv")[["id", "x", "reward"]]
+    assert log.to_numpy().tolist() == [["u", 1, 1], ["v", 2, 2], ["w", 3, 3]]
+
+
 @pytest.mark.parametrize(
     ("context", "cause"),
     [
-        ({"x": "seven"}, "changed type from number to text"),
         ({"y": {"z": 1}}, "holds a dict"),
         ({"y": float("inf")}, "finite"),
         ({"y": "\ud800"}, "not valid text"),
         ({"y": "long" * 300}, "the limit is 1,000"),
         ({"": 1}, "name is blank"),
-        ({f"c{j}": 1 for j in range(MAX_COLUMNS)}, "one too many"),
+        ({f"c{j}": 1 for j in range(MAX_COLUMNS + 1)}, "1,001 columns"),
     ],
 )
 def test_a_refused_batch_leaves_no_trace(journal, context, cause):
     with pytest.raises(rb.InputError, match=f"row 2: .*{cause}"):
         journal.decide_many([{"x": 7}, context])
     assert journal.status().decisions == 0
-    assert journal.decide({"x": "now text"}).action in "ab"
-
-
-def test_a_column_keeps_its_type_before_anything_is_learned(journal):
-    journal.decide({"x": 1})
-    journal.close()
-    with rb.Journal(journal.folder) as again, pytest.raises(rb.InputError, match="changed type"):
-        again.decide({"x": "one"})
 
 
 CELLS = st.none() | st.booleans() | st.sampled_from([0, 1]) | st.floats() | st.text(max_size=3)
@@ -251,24 +251,24 @@ def test_it_starts_from_an_agent_and_reads_its_dates_from_text(tmp_path):
         tickets = journal.decide_many([{"day": "2024-07-01"}] * 100)
         assert [ticket.action for ticket in tickets].count(2) > 80
         assert journal.decide({"day": "9999-12-31T23:59:59.999999"}).action in (1, 2)
-        with pytest.raises(rb.InputError, match="holds dates"):
-            journal.decide({"day": "July"})
+        journal.decide({"day": "July"})
+        assert journal.misfits() == {"day": 1}
 
 
-def test_a_full_disk_is_an_error_and_passes(journal, full_disk):
+def test_a_full_disk_is_an_error_and_passes(journal, full_disk, play):
     with pytest.raises(OSError, match="disk is full"):
         journal.decide_many([{"x": "long" * 200}] * 50)
     full_disk()
     assert journal.status().decisions == 0
-    play(journal)
+    play(journal, CONTEXTS)
     assert journal.agent().steps == 300
 
 
-def test_pruning_bounds_the_file_and_spares_what_is_unlearned(tmp_path, later):
+def test_pruning_bounds_the_file_and_spares_what_is_unlearned(tmp_path, later, play):
     sizes = []
     for _ in range(6):
         with rb.Journal(tmp_path, ["a", "b"], keep_days=1) as journal:
-            old = play(journal)[0][0]
+            old = play(journal, CONTEXTS)[0][0]
             later(86_401)
             journal.catch_up()
         sizes.append((tmp_path / "journal.sqlite").stat().st_size)
@@ -276,7 +276,7 @@ def test_pruning_bounds_the_file_and_spares_what_is_unlearned(tmp_path, later):
     with rb.Journal(tmp_path, keep_days=0) as journal:
         assert journal.reward(old.id, 1) == "unknown"
         slow = journal.decide({})
-        play(journal)
+        play(journal, CONTEXTS)
     with rb.Journal(tmp_path) as journal:
         assert journal.reward(slow.id, 1) == "accepted"
         journal.catch_up()
@@ -307,7 +307,7 @@ def test_a_folder_keeps_its_actions(journal, tmp_path):
 
 def newer(folder):
     with closing(sqlite3.connect(folder / "journal.sqlite")) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
 
 
 @pytest.mark.parametrize(
@@ -316,11 +316,9 @@ def newer(folder):
         (newer, "upgrade rulebandit"),
         (lambda folder: (folder / "journal.sqlite").write_text("text" * 99), "damaged"),
         (lambda folder: (folder / "journal.sqlite").unlink(), "lost its journal"),
-        (lambda folder: next(folder.glob("*.npz")).write_text("text"), "damaged"),
-        (lambda folder: next(folder.glob("*.npz")).unlink(), "lost its snapshot"),
     ],
 )
-def test_a_harmed_folder_never_yields_a_fresh_agent(journal, harm, cause):
+def test_a_harmed_folder_never_yields_a_fresh_agent(journal, harm, cause, play):
     play(journal, CONTEXTS[:2])
     journal.close()
     harm(journal.folder)

@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import rulebandit as rb
 from rulebandit.live.service.app import create_app
 from rulebandit.live.service.bodies import MAX_BODY
-from rulebandit.live.service.commits import Commits
+from rulebandit.live.service.group_commit import GroupCommit
 from rulebandit.live.service.messages import MAX_BATCH
 from rulebandit.report.status import status_page
 
@@ -64,6 +64,16 @@ def test_metrics(client):
     assert values["rulebandit_request_seconds_count",] == 2
 
 
+def test_a_cell_of_another_type_is_decided_on_and_counted(client, journal):
+    journal.reward(journal.decide({"age": 31}).id, 1)
+    journal.catch_up()
+    for _ in range(2):  # a retry is not counted again
+        assert client.post("/decisions", json={"context": {"age": "n/a"}, "id": "x"}).is_success
+    assert client.get("/status").json()["misfits"] == {"age": 1}
+    assert 'rulebandit_misfits_total{column="age"} 1.0' in client.get("/metrics").text
+    assert "did not fit" in client.get("/").text
+
+
 BAD_REQUESTS = {
     "not JSON": ("/decisions", "{", "Invalid JSON"),
     "not UTF-8": ("/decisions", b'{"context": {"x": "\xff"}}', "Invalid JSON"),
@@ -76,7 +86,7 @@ BAD_REQUESTS = {
     "unknown action": ("/decisions", {**ASK, "allowed": ["z" * 9000]}, "choose from 'a', 'b'"),
     "bad id": ("/decisions", {**ASK, "id": "a/b"}, "an id is"),
     "long batch": ("/decisions/batch", {"decisions": [ASK] * (MAX_BATCH + 1)}, "at most 1000"),
-    "one bad row": ("/decisions/batch", {"decisions": [ASK, {"context": {"x": "1"}}]}, "row 2"),
+    "one bad row": ("/decisions/batch", {"decisions": [ASK, {"context": {"x": [1]}}]}, "row 2"),
     "NaN": ("/decisions/known/reward", '{"reward": NaN}', "finite"),
     "text": ("/decisions/known/reward", {"reward": "1"}, "finite"),
     "huge reward": ("/decisions/known/reward", {"reward": 10**400}, "reward must be"),
@@ -120,11 +130,11 @@ def test_a_full_disk_is_never_acknowledged(client, journal, full_disk):
 
 def test_a_group_survives_a_bad_request_but_fails_as_one_on_a_full_disk(journal, full_disk):
     async def group(*batches):
-        commits = Commits(journal)
+        commits = GroupCommit(journal)
         calls = [commits.run(lambda rows=rows: journal.decide_many(rows)) for rows in batches]
         return [type(each) for each in await asyncio.gather(*calls, return_exceptions=True)]
 
-    assert asyncio.run(group([{"x": 1}], [{"x": "one"}], [{}])) == [list, rb.InputError, list]
+    assert asyncio.run(group([{"x": 1}], [{"x": [1]}], [{}])) == [list, rb.InputError, list]
     assert asyncio.run(group([{}], [{"y": "long" * 200}] * 50, [{}])) == [OSError] * 3
     assert journal.status().decisions == 2
 

@@ -24,13 +24,17 @@ def export(
         print(f"left out the latest ones, of which {log.pending:,} may still get a reward")
     elif log.pending:
         print(
-            f"{log.pending:,} of them may still get a reward, and have the default reward for now; "
-            "--settled ends the log before them"
+            f"{log.pending:,} of them may still get a reward, and have the default reward for now"
         )
+    if log.left_out:
+        print(f"left out {log.left_out:,} cells that are of a rare type or column")
     for name, written in log.context.items():
         if name != written:
             print(f"the context's column {name!r} is named {written!r} there")
-    if log.context:
+    if log.pending and not settled:
+        again = shlex.join([str(folder), str(file), "--settled"])
+        print(f"next, for a log to learn from, end it before them: rulebandit export {again}")
+    elif log.context:
         context = "*,!id,!time,!allowed" if log.restricted else "*,!id,!time"
         given = shlex.join([str(file), "--context", context])
         print(f"next: rulebandit learn {given} --propensity probability --out learned")

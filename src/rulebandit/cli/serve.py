@@ -30,7 +30,11 @@ def serve(
         typer.Option(metavar="SECONDS", help="How long a reward may take. At first 600."),
     ] = None,
     default_reward: Annotated[
-        float | None, typer.Option(help="The reward of a decision that gets none. At first 0.")
+        float | None,
+        typer.Option(
+            help="The reward of a decision that gets none. Unless it is given, 0 or the lowest "
+            "reward reported, whichever is lower."
+        ),
     ] = None,
     explore: Annotated[
         float | None,
@@ -41,18 +45,21 @@ def serve(
         ),
     ] = None,
     keep_days: Annotated[
-        float | None, typer.Option(help="Delete older decisions, once learned. Default: keep all.")
+        float | None,
+        typer.Option(
+            help="Delete older decisions, from the agent's memory too. Default: keep all."
+        ),
     ] = None,
     seed: Annotated[int | None, typer.Option(help="For the random choices.")] = None,
 ) -> None:
     """Make decisions over HTTP, and learn from the rewards that are reported later."""
-    for module in ("fastapi", "uvicorn", "prometheus_client"):
+    for module in ("fastapi", "uvicorn", "httptools", "prometheus_client"):
         import_extra(module, "serve")
     from rulebandit import load
     from rulebandit.live.journal import Journal
     from rulebandit.live.service import server
+    from rulebandit.live.service.access import is_loopback
     from rulebandit.live.service.app import create_app
-    from rulebandit.live.service.guard import is_loopback
     from rulebandit.live.trainer import warm_up
     from rulebandit.report.status import status_page
 
@@ -78,10 +85,15 @@ def serve(
             print(f"serving {folder} at {address}, with the API described at {address}/docs")
             if not journal.is_new:
                 print(f"carrying on after {journal.status().decisions:,} decisions")
+            if agent and not journal.is_new:
+                print(f"the journal keeps its own agent; serve a new folder to start from {agent}")
             print(f"actions: {', '.join(map(str, journal.actions))}")
             print(f"{100 * journal.explore:g}% of decisions are spread evenly over them")
-            default = f"{journal.default_reward:g}"
-            print(f"a decision with no reward in {journal.wait:g} s gets {default}", flush=True)
+            print(
+                f"a decision with no reward in {journal.wait:g} s gets {journal.default_reward:g}"
+            )
+            kept = "for ever" if keep_days is None else f"for {keep_days:g} days"
+            print(f"decisions are kept {kept}", flush=True)
 
         warm_up()
         server.run(create_app(journal, status_page, token), listener, announce)

@@ -9,7 +9,7 @@ import numpy as np
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.live import database
 
-SAMPLE = 100_000
+SAMPLE = 100_000  # decisions: more draws smoother lines, more slowly
 
 
 class Activity(NamedTuple):
@@ -27,6 +27,7 @@ def activity(folder: Path) -> Activity:
         first, last = db.execute(
             "SELECT (SELECT min(number) FROM decisions), (SELECT max(number) FROM decisions)"
         ).fetchone()
+        # An odd step, so that traffic that alternates is not seen from one side only.
         step = (1 + (last - first) // SAMPLE) | 1 if last else 1
         # One row of JSON is built without the GIL, which decisions need meanwhile.
         found = db.execute(
@@ -35,7 +36,7 @@ def activity(folder: Path) -> Activity:
                 SELECT :first
                 UNION ALL SELECT number + :step FROM picks WHERE number + :step <= :last
             )
-            SELECT json_group_array(time), json_group_array(action),
+            SELECT json_group_array(clock + skew), json_group_array(action),
                 json_group_array(iif(number <= released, reward, NULL))
             FROM state CROSS JOIN picks CROSS JOIN decisions USING (number)
             """,

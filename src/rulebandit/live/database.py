@@ -1,45 +1,21 @@
-"""The journal's SQLite file: its format, and opening it for its one writer or for readers."""
+"""The journal's SQLite file: opening it for its one writer, or for readers."""
 
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from rulebandit.core.errors import InputError
-from rulebandit.tables.table import Kind
+from rulebandit.live.layout import FORMAT, format_of, migrate
 
 NAME = "journal.sqlite"
-FORMAT = 1
-
-# `state` has one row. Decisions up to `closed` are past their wait; those up to `released` are
-# learned as soon as they have a reward. `lessons` is the order of learning, and a position in it
-# says how many rewards an agent has learned. An action joins the agent at its `position`.
-TABLES = f"""
-CREATE TABLE state (wait REAL, default_reward REAL, explore REAL, closed INTEGER, released INTEGER);
-CREATE TABLE actions (number INTEGER PRIMARY KEY, name TEXT NOT NULL, position INTEGER);
-CREATE TABLE columns (slot INTEGER PRIMARY KEY, name TEXT NOT NULL, kind TEXT NOT NULL);
-CREATE TABLE decisions (
-    number INTEGER PRIMARY KEY AUTOINCREMENT,
-    id TEXT NOT NULL UNIQUE,
-    time REAL NOT NULL,
-    cells TEXT NOT NULL,
-    allowed TEXT,
-    action INTEGER NOT NULL,
-    probability REAL NOT NULL,
-    reward REAL,
-    reported INTEGER
-);
-CREATE TABLE lessons (position INTEGER PRIMARY KEY AUTOINCREMENT, decision INTEGER NOT NULL);
-CREATE TRIGGER straggler AFTER UPDATE OF reward ON decisions
-WHEN new.number <= (SELECT released FROM state)
-BEGIN INSERT INTO lessons (decision) VALUES (new.number); END;
-PRAGMA user_version = {FORMAT}
-""".split(";\n")
+OWNER_ONLY = 0o600
+WAL_BYTES = 1 << 25  # the size to which the write-ahead log shrinks again after a burst
 
 
-def claim(folder: Path) -> sqlite3.Connection:
+def lock_folder(folder: Path) -> sqlite3.Connection:
     """Be the folder's only writer until the result is closed or the process ends."""
     with explained(folder):
         lock = sqlite3.connect(folder / "writer.lock", timeout=0, check_same_thread=False)
@@ -55,37 +31,25 @@ def claim(folder: Path) -> sqlite3.Connection:
     return lock
 
 
-def connect(folder: Path, writing: bool = False) -> sqlite3.Connection:
-    """Open the file. A writer creates it, and each of its commits is on disk when it returns."""
-    address = f"{(folder / NAME).resolve().as_uri()}?mode={'rwc' if writing else 'ro'}"
-    db = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
-    try:
-        if (found := format_of(db)) > FORMAT:
-            raise InputError(f"{folder / NAME} has format {found}; upgrade rulebandit")
-        if writing:
-            db.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
-                "PRAGMA journal_size_limit = 33554432"
-            )
-    except BaseException:
-        db.close()
-        raise
+def writing(folder: Path) -> sqlite3.Connection:
+    """Create or migrate the file. Each commit is on disk when it returns, and what is deleted is
+    overwritten."""
+    with suppress(FileExistsError):  # SQLite gives its other files the mode of this one
+        (folder / NAME).touch(OWNER_ONLY, exist_ok=False)
+    with explained(folder), ExitStack() as on_error:
+        db = on_error.enter_context(closing(_connect(folder, "rw")))
+        db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
+            f"PRAGMA secure_delete = ON; PRAGMA journal_size_limit = {WAL_BYTES}"
+        )
+        if format_of(db) == 1:
+            for path in [*folder.glob(f"{NAME}*"), *folder.glob("snapshot-*.npz")]:
+                with suppress(PermissionError):  # only its owner may change a file's mode
+                    path.chmod(OWNER_ONLY)
+            migrate(db)
+            db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")  # frees the old tables
+        on_error.pop_all()
     return db
-
-
-def format_of(db: sqlite3.Connection) -> int:
-    """0 for a file that holds no journal yet."""
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
-
-
-def actions(db: sqlite3.Connection) -> list[tuple[Any, int | None]]:
-    """Each action, with the position at which it was added unless it was there at the start."""
-    rows = db.execute("SELECT name, position FROM actions ORDER BY number")
-    return [(json.loads(name), position) for name, position in rows]
-
-
-def columns(db: sqlite3.Connection) -> dict[str, Kind]:
-    return dict(db.execute("SELECT name, kind FROM columns ORDER BY slot"))
 
 
 @contextmanager
@@ -94,11 +58,22 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
     missing = InputError(f"{folder} holds no journal; name the folder that was served")
     if not (folder / NAME).is_file():
         raise missing
-    with explained(folder), closing(connect(folder)) as db:
-        db.execute("BEGIN")
+    with explained(folder), ExitStack() as opened:
+        db = opened.enter_context(closing(_connect(folder, "ro")))
         if not format_of(db):
             raise missing
+        if format_of(db) < FORMAT:  # an older release may be serving it, so migrate a copy
+            copy = opened.enter_context(closing(sqlite3.connect("", isolation_level=None)))
+            db.backup(copy)
+            migrate(db := copy)
+        db.execute("BEGIN")
         yield db
+
+
+def actions(db: sqlite3.Connection) -> list[tuple[Any, int | None]]:
+    """Each action, with the position at which it was added unless it was there at the start."""
+    rows = db.execute("SELECT name, position FROM actions ORDER BY number")
+    return [(json.loads(name), position) for name, position in rows]
 
 
 @contextmanager
@@ -112,3 +87,15 @@ def explained(folder: Path) -> Iterator[None]:
         if type(error) is not sqlite3.DatabaseError:
             raise
         raise OSError(f"{folder / NAME} is damaged: {error}") from error
+
+
+def _connect(folder: Path, mode: str) -> sqlite3.Connection:
+    address = f"{(folder / NAME).resolve().as_uri()}?mode={mode}"
+    db = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+    try:
+        if (found := format_of(db)) > FORMAT:
+            raise InputError(f"{folder / NAME} has format {found}; upgrade rulebandit")
+    except BaseException:
+        db.close()
+        raise
+    return db

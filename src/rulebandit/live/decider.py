@@ -5,18 +5,18 @@ import json
 import re
 import secrets
 import time
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from rulebandit.core.errors import InputError
 from rulebandit.core.rng import new_rng
 from rulebandit.learners.rulebandit.agent import RuleBandit
-from rulebandit.live.columns import Columns
+from rulebandit.live import contexts
 from rulebandit.live.store import Record, Store
 
 ID = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.:-]{0,127}")  # safe in a URL as it is
-
-_to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+_FIRST_STREAM = 2**32  # of random numbers, clear of those that the agent takes from the same seed
 
 
 class Request(NamedTuple):
@@ -42,49 +42,52 @@ class Decider:
 
     def __init__(self, store: Store, seed: int | None) -> None:
         self._store = store
-        self.columns = Columns(store.columns())
         # One stream outlives every copy of the agent, and a restart begins another.
-        self._rng = new_rng(seed, 2**32 + store.total("decisions"))
+        self._rng = new_rng(seed, _FIRST_STREAM + store.total("decisions"))
         self._ids = map(f"{secrets.token_hex(8)}-{{:08x}}".format, itertools.count())
 
     def answer(self, requests: list[Request], actor: RuleBandit) -> list[Ticket]:
         """Decide with `actor`, a copy of the agent that nobody else uses."""
         actor.rng = self._rng
-        known, now = len(self.columns.kinds), time.time()
+        now = time.time(), self._store.clock.now()
         new: dict[str, Record] = {}
+        misfits: list[str] = []
         tickets = []
         for row, request in enumerate(requests, 1):
             try:
-                record = self._record(request, actor, now, new)
+                record = self._record(request, actor, now, new, misfits)
             except InputError as error:
                 raise type(error)(f"row {row}: {error}") if len(requests) > 1 else error from None
             tickets.append(Ticket(record.id, actor.actions[record.action], record.probability))
-        if len(self.columns.kinds) > known:
-            self._store.add_columns(self.columns.kinds)
         self._store.add(list(new.values()))
+        if misfits:
+            self._store.add_misfits(Counter(misfits))
         return tickets
 
-    def forget_columns(self, after: int) -> None:
-        """Undo what a call that failed has added."""
-        if len(self.columns.kinds) > after:
-            self.columns = Columns(dict(itertools.islice(self.columns.kinds.items(), after)))
-
     def _record(
-        self, request: Request, actor: RuleBandit, now: float, new: dict[str, Record]
+        self,
+        request: Request,
+        actor: RuleBandit,
+        now: tuple[float, float],
+        new: dict[str, Record],
+        misfits: list[str],
     ) -> Record:
-        cells = self.columns.cells(request.context)
+        """The earlier record of a retry, or else a new one, which joins `new` and `misfits`."""
+        context = contexts.read(request.context, actor.schema)
         allowed = request.allowed
         if allowed is not None:
             allowed = [*itertools.compress(actor.actions, actor.actions.mask(allowed).tolist())]
-        asked = _to_json(cells), None if allowed is None else _to_json(allowed)
+        offered = None if allowed is None else contexts.to_json(allowed)
         if (id := request.id) is None:
             id = next(self._ids)
         elif not (isinstance(id, str) and ID.fullmatch(id)):
             raise InputError(f"an id is 1 to 128 letters, digits and - _ . : marks, not {id!r}")
         elif earlier := new.get(id) or self._store.find(id):
-            if (earlier.cells, earlier.allowed) != asked:
+            if (json.loads(earlier.context), earlier.allowed) != (context.stored, offered):
                 raise IdTaken(f"the id {id!r} belongs to another request; give each its own id")
             return earlier
-        action, probability = actor.act(self.columns.context(cells, actor.schema.fields), allowed)
-        new[id] = Record(id, now, *asked, actor.actions.index(action), probability)
+        action, probability = actor.act(context.known, allowed)
+        stored = contexts.to_json(context.stored)
+        new[id] = Record(id, *now, stored, offered, actor.actions.index(action), probability)
+        misfits += context.misfits
         return new[id]

@@ -1,10 +1,12 @@
 """Decisions now, rewards later, and nothing lost in a crash."""
 
+import ctypes
+import logging
 import math
-import time
+import os
 import weakref
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -14,14 +16,17 @@ from rulebandit.core.saving import PathLike
 from rulebandit.learners.base import MAX_REWARD
 from rulebandit.learners.rulebandit.agent import RuleBandit
 from rulebandit.live import database, snapshots
-from rulebandit.live.columns import MAX_NAME_LENGTH, check_text
+from rulebandit.live.contexts import MAX_NAME_LENGTH, check_text
 from rulebandit.live.decider import Decider, Request, Ticket
 from rulebandit.live.export import Export, export
 from rulebandit.live.store import Settings, Store
 from rulebandit.live.trainer import Trainer
-from rulebandit.tables.frames import as_table
+from rulebandit.live.training import FIRST_AGENT
+from rulebandit.tables.frames import aligned, as_table
 
 Outcome = Literal["accepted", "duplicate", "conflict", "expired", "unknown"]
+
+log = logging.getLogger("rulebandit")
 
 
 class Status(NamedTuple):
@@ -37,7 +42,8 @@ class Journal:
     """Makes decisions and learns from their rewards, keeping both in a folder.
 
     A call that returns is on disk; one that raises has changed nothing. Threads may share a
-    journal, but a folder has one writer at a time. Close it, or use it in a `with` block.
+    journal, but a folder has one writer at a time, and a forked child may not use its parent's.
+    Close it, or use it in a `with` block.
 
     Parameters
     ----------
@@ -45,10 +51,11 @@ class Journal:
     actions : what a new journal chooses among.
     agent : a `RuleBandit` for a new journal to start from, instead of `actions`. It is copied.
     wait : seconds until a decision with no reward gets `default_reward`. At first 600.
-    default_reward : at first 0.
+    default_reward : unless it is given, 0 or the lowest reward reported, whichever is lower.
     explore : the share of decisions spread evenly over the allowed actions, so that the log can
         judge other policies. At first 0.02, or the agent's own. The folder remembers these three.
-    keep_days : delete decisions once they are learned and this old. By default all are kept.
+    keep_days : delete decisions once they are learned and this old, from the agent's memory too.
+        By default all are kept.
     seed : for the random choices.
     """
 
@@ -77,10 +84,10 @@ class Journal:
             raise _nothing_to_start_from(self.folder)
         if self.folder.is_file():
             raise InputError(f"{self.folder} is a file; name a folder")
-        self.folder.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
 
         with ExitStack() as opened:
-            opened.callback(database.claim(self.folder).close)
+            opened.callback(database.lock_folder(self.folder).close)
             self._store = store = Store(self.folder)
             opened.callback(store.close)
             with store.transaction():
@@ -90,16 +97,23 @@ class Journal:
                 elif first is not None:
                     _check_same_actions(store, list(first.actions))
                 settings = store.settings(wait, default_reward, explore)
-                self.wait, self.default_reward, self.explore = settings
+                self.wait, self.explore = settings.wait, settings.explore
                 self._decider = Decider(store, seed)
             self._trainer = Trainer(store, settings, keep)
             self._trainer.start()
             opened.callback(self._trainer.stop)
-            self._close = weakref.finalize(self, opened.pop_all().close)
+            self._pid = os.getpid()
+            self._close = weakref.finalize(self, _close, opened.pop_all(), self._pid)
 
     @property
     def actions(self) -> list[Any]:
-        return list(self._trainer.latest.actions)
+        return list(self._trainer.actor.actions)
+
+    @property
+    def default_reward(self) -> float:
+        """What a decision gets if its wait ends now."""
+        with self.together():
+            return self._store.default_reward()
 
     def decide(
         self, context: Any, allowed: Iterable[Any] | None = None, id: str | None = None
@@ -112,7 +126,9 @@ class Journal:
     ) -> list[Ticket]:
         """`decide` for each row of a table. If any row is refused, none is recorded."""
         contexts = table if isinstance(table, list) else as_table(table).records()
-        names = [None] * len(contexts) if ids is None else as_list("ids", ids)
+        names = (
+            [None] * len(contexts) if ids is None else as_list("ids", aligned(table, ids, "ids"))
+        )
         if len(names) != len(contexts):
             raise InputError(f"{len(contexts)} rows and {len(names)} ids: give one id per row")
         allowed = None if allowed is None else as_list("allowed", allowed)
@@ -121,7 +137,7 @@ class Journal:
     def answer(self, requests: list[Request]) -> list[Ticket]:
         """`decide` for requests that each have their own allowed set, all or none."""
         with self.together():
-            return self._decider.answer(requests, self._trainer.latest)
+            return self._decider.answer(requests, self._trainer.actor)
 
     def reward(self, id: str, reward: float) -> Outcome:
         """Give a decision its reward. Only the first one within the wait is "accepted".
@@ -134,7 +150,8 @@ class Journal:
     def reward_many(self, ids: Iterable[str], rewards: Iterable[float]) -> list[Outcome]:
         """`reward` for each id. If any reward is not a finite number, none is recorded."""
         names = as_list("ids", ids)
-        values = [self._trainer.agent.check_reward(r) for r in as_list("rewards", rewards)]
+        given = as_list("rewards", aligned(ids, rewards, "rewards"))
+        values = [*map(self._trainer.actor.check_reward, given)]
         if len(names) != len(values):
             raise InputError(f"{len(names)} ids and {len(values)} rewards: give one reward per id")
         for id in names:
@@ -148,19 +165,11 @@ class Journal:
         self._check_open()
         self._trainer.add_action(_action_name(name))
 
-    @contextmanager
-    def together(self) -> Iterator[None]:
+    def together(self) -> AbstractContextManager[None]:
         """Put the decisions and rewards in this block on disk at its end, in one write. An error
         that leaves the block undoes them all. Call nothing else of the journal's inside it."""
         self._check_open()
-        with self._store.lock:
-            columns = len(self._decider.columns.kinds)
-            try:
-                with self._store.transaction():
-                    yield
-            except BaseException:
-                self._decider.forget_columns(after=columns)
-                raise
+        return self._store.transaction()
 
     def catch_up(self) -> None:
         """Learn all that is ready now, rather than in the background within moments."""
@@ -169,17 +178,29 @@ class Journal:
 
     def agent(self) -> RuleBandit:
         """A copy of the agent, with all that it has learned so far."""
+        self._check_process()
         return self._trainer.copy()
 
     def export(self, path: PathLike, settled: bool = False) -> Export:
         """Write the decisions as a CSV or Parquet log, as `rulebandit export` does."""
+        self._check_process()
         return export(self.folder, path, settled)
 
     def status(self) -> Status:
-        learned = self._trainer.position
+        learned = self._trainer.training.position
         with self.together():
-            decisions, lessons = self._store.total("decisions"), self._store.total("lessons")
-        return Status(decisions, decisions - lessons, lessons - learned, learned)
+            decisions, examples = self._store.total("decisions"), self._store.total("examples")
+        return Status(decisions, decisions - examples, examples - learned, learned)
+
+    def misfits(self) -> dict[str, int]:
+        """For each column, how many cells had another type, and were decided on as missing."""
+        with self.together():
+            return self._store.misfits()
+
+    @property
+    def version(self) -> object:
+        """Differs whenever the agent has changed."""
+        return self._trainer.training.version
 
     @property
     def problem(self) -> str | None:
@@ -196,20 +217,49 @@ class Journal:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _check_process(self) -> None:
+        if os.getpid() != self._pid:
+            raise InputError(
+                f"the journal in {self.folder} was opened before this process was forked; "
+                "open it in one process only, and let others call `rulebandit serve`"
+            )
+
     def _check_open(self) -> None:
+        self._check_process()
         if not self._close.alive:
             raise InputError(f"the journal in {self.folder} is closed")
 
     def _reward(self, id: str, reward: float) -> Outcome:
         if not id.isascii():
             return "unknown"
-        if self._store.reward(id, reward, time.time() - self.wait):
+        if self._store.reward(id, reward, self._store.clock.now() - self.wait):
+            if reward < 0:
+                self._note_loss(reward)
             return "accepted"
         if (record := self._store.find(id)) is None:
             return "unknown"
         if not record.reported:
             return "expired"
         return "duplicate" if record.reward == reward else "conflict"
+
+    def _note_loss(self, reward: float) -> None:
+        before = self._store.default_reward()
+        self._store.note_reward(reward)
+        if before == 0 > self._store.default_reward():
+            log.warning(
+                "a reward of %g was reported, so a decision with none now gets the lowest that "
+                "is reported; if no report means 0, set the default reward to 0",
+                reward,
+            )
+
+
+def _close(opened: ExitStack, pid: int) -> None:
+    if os.getpid() == pid:
+        opened.close()
+    else:
+        # SQLite forbids even closing a connection that a fork carried over, since that may write
+        # to the file. One more reference keeps Python from doing so, also at exit.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(opened))
 
 
 def _first_agent(actions: Any, agent: RuleBandit | None, seed: int | None) -> RuleBandit | None:
@@ -240,7 +290,7 @@ def _create(store: Store, agent: RuleBandit | None) -> None:
     store.create(
         list(agent.actions), Settings(explore=agent.explore) if agent.explore else Settings()
     )
-    store.add_columns({field.name: field.kind for field in agent.schema.fields})
+    store.set_blob(FIRST_AGENT, snapshots.as_bytes(agent))
 
 
 def _check_same_actions(store: Store, given: list[Any]) -> None:

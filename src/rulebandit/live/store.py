@@ -2,29 +2,34 @@
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.live import database
-from rulebandit.tables.table import Kind
+from rulebandit.live import database, layout
+from rulebandit.live.clock import MAX_DRIFT, Clock
 
-STRIDE = 2_000  # rows per step of background work, so that it never holds the writer up for long
+BATCH = 2_000  # rows per step of background work: more is quicker, and holds decisions up longer
 # Where only successes are reported, they arrive long before failures time out. Learning each
 # reward at once would flatter whichever action is gaining traffic. So decisions are released to
 # the learner in their own order, in runs of which at least this share has a reward.
 SETTLED_SHARE = 0.95
 
 
+Example = tuple[str, str | None, int, float]  # the context, allowed set, action and reward
+
+
 class Record(NamedTuple):
-    """A stored decision. `action` is an index; `cells` and `allowed` are JSON."""
+    """A stored decision. `action` is an index; `context` and `allowed` are JSON."""
 
     id: str
     time: float
-    cells: str
+    clock: float
+    context: str
     allowed: str | None
     action: int
     probability: float
@@ -36,7 +41,7 @@ class Settings(NamedTuple):
     """What a folder remembers."""
 
     wait: float = 600.0
-    default_reward: float = 0.0
+    default_reward: float | None = None  # None for 0, or the lowest reported if that is lower
     explore: float = 0.02
 
 
@@ -45,15 +50,18 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.lock = threading.RLock()
+        self._lock = threading.RLock()
         self._depth = 0
-        with database.explained(folder):
-            self._db = database.connect(folder, writing=True)
+        self._db = database.writing(folder)
+
+    @cached_property
+    def clock(self) -> Clock:
+        return Clock(self._db)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Commit at the end of the outermost block, or change nothing."""
-        with self.lock, database.explained(self.folder):
+        with self._lock, database.explained(self.folder):
             outermost = not self._depth
             self._depth += 1
             try:
@@ -68,16 +76,17 @@ class Store:
                     self._db.rollback()
 
     def close(self) -> None:
-        with self.lock:
+        with self._lock:
             self._db.close()
 
     def is_new(self) -> bool:
-        return not database.format_of(self._db)
+        return not layout.format_of(self._db)
 
     def create(self, actions: list[Any], settings: Settings) -> None:
-        for statement in database.TABLES:
-            self._db.execute(statement)
-        self._db.execute("INSERT INTO state VALUES (?, ?, ?, 0, 0)", settings)
+        layout.create(self._db)
+        self._db.execute(
+            "INSERT INTO state (wait, default_reward, explore) VALUES (?,?,?)", settings
+        )
         self._db.executemany(
             "INSERT INTO actions VALUES (?, ?, NULL)", enumerate(map(json.dumps, actions))
         )
@@ -91,22 +100,51 @@ class Store:
         )
         return Settings(*self._row("SELECT wait, default_reward, explore FROM state"))
 
+    def default_reward(self) -> float:
+        """What a decision gets if its wait ends now."""
+        return float(self._row(f"SELECT {layout.DEFAULT_REWARD} FROM state")[0])
+
+    def note_reward(self, reward: float) -> None:
+        """Keep track of the lowest reward that was reported."""
+        self._db.execute("UPDATE state SET lowest_reward = ?1 WHERE lowest_reward > ?1", (reward,))
+
+    def note_skew(self) -> float:
+        """Keep track of the computer's clock, and return by how much it has been set forward."""
+        skew = self.clock.skew()
+        if abs(jump := float(skew - self._row("SELECT skew FROM state")[0])) <= MAX_DRIFT:
+            return 0.0
+        self._db.execute("UPDATE state SET skew = ?", (skew,))
+        return jump
+
     def actions(self) -> list[tuple[Any, int | None]]:
         return database.actions(self._db)
 
     def add_action(self, number: int, name: Any) -> None:
-        row = number, json.dumps(name), self.total("lessons")
+        row = number, json.dumps(name), self.total("examples")
         self._db.execute("INSERT INTO actions VALUES (?, ?, ?)", row)
 
-    def columns(self) -> dict[str, Kind]:
-        return database.columns(self._db)
+    def has_blob(self, name: str) -> bool:
+        return bool(self._row("SELECT 1 FROM blobs WHERE name = ?", name))
 
-    def add_columns(self, kinds: dict[str, Kind]) -> None:
-        rows = [(slot, *column) for slot, column in enumerate(kinds.items())]
-        self._db.executemany("INSERT OR IGNORE INTO columns VALUES (?, ?, ?)", rows)
+    def blob(self, name: str) -> bytes | None:
+        row = self._row("SELECT value FROM blobs WHERE name = ?", name)
+        return row[0] if row else None
+
+    def set_blob(self, name: str, value: bytes) -> None:
+        self._db.execute("INSERT OR REPLACE INTO blobs VALUES (?, ?)", (name, value))
+
+    def misfits(self) -> dict[str, int]:
+        return dict(self._db.execute("SELECT name, cells FROM misfits ORDER BY cells DESC, name"))
+
+    def add_misfits(self, counts: Mapping[str, int]) -> None:
+        self._db.executemany(
+            "INSERT INTO misfits VALUES (?1, ?2)"
+            " ON CONFLICT (name) DO UPDATE SET cells = cells + ?2",
+            counts.items(),
+        )
 
     def total(self, table: str) -> int:
-        """How many decisions or lessons there have ever been, pruned ones included."""
+        """How many decisions or examples there have ever been, pruned ones included."""
         return int(self._row("SELECT total(seq) FROM sqlite_sequence WHERE name = ?", table)[0])
 
     def find(self, id: str) -> Record | None:
@@ -114,13 +152,13 @@ class Store:
         return Record(*row) if row else None
 
     def add(self, records: list[Record]) -> None:
-        self._db.executemany(f"INSERT INTO decisions ({_FIELDS}) VALUES (?,?,?,?,?,?,?,?)", records)
+        self._db.executemany(_INSERT, records)
 
     def reward(self, id: str, reward: float, since: float) -> bool:
         """Keep the reward, if the decision was made after `since` and has none yet."""
         update = self._db.execute(
             "UPDATE decisions SET reward = ?, reported = 1"
-            " WHERE id = ? AND reward IS NULL AND time > ?",
+            " WHERE id = ? AND reward IS NULL AND clock > ?",
             (reward, id, since),
         )
         return update.rowcount > 0
@@ -128,67 +166,81 @@ class Store:
     def expire(self, until: float) -> bool:
         """Give the default reward to the next decisions made by `until`; False if none."""
         (closed,) = self._row("SELECT closed FROM state")
-        end = min(closed + STRIDE, self.total("decisions"))
-        end = self._last_before(until, closed, end)
+        end = min(closed + BATCH, self.total("decisions"))
+        end = self._last_before(until, "number", "decisions", closed, end)
         if end > closed:
             self._db.execute(
-                "UPDATE decisions SET reward = (SELECT default_reward FROM state), reported = 0"
+                "UPDATE decisions SET reward = ?, reported = 0"
                 " WHERE number > ? AND number <= ? AND reward IS NULL",
-                (closed, end),
+                (self.default_reward(), closed, end),
             )
             self._db.execute("UPDATE state SET closed = ?", (end,))
         return bool(end > closed)
 
     def release(self) -> bool:
-        """Make lessons of the next run of settled decisions; False if there is none."""
+        """Make examples of the next run of settled decisions; False if there is none."""
         released, start = self._row("SELECT released, max(released, closed) FROM state")
         rewarded = "FROM decisions WHERE number > ? AND number <= ? AND reward IS NOT NULL"
-        (found,) = self._row(f"SELECT json_group_array(number) {rewarded}", start, start + STRIDE)
+        (found,) = self._row(f"SELECT json_group_array(number) {rewarded}", start, start + BATCH)
         numbers = np.sort(json.loads(found))
         settled = np.arange(1, len(numbers) + 1) >= SETTLED_SHARE * (numbers - start)
         end = int(numbers[settled].max(initial=start))
         if end > released:
             self._db.execute(
-                f"INSERT INTO lessons (decision) SELECT number {rewarded} ORDER BY number",
+                f"INSERT INTO examples (decision) SELECT number {rewarded} ORDER BY number",
                 (released, end),
             )
             self._db.execute("UPDATE state SET released = ?", (end,))
         return bool(end > released)
 
-    def lessons(self, start: int, end: int) -> list[tuple[str, int, float]]:
-        """The cells, action and reward of each lesson after position `start`, up to `end`."""
+    def examples(self, start: int, end: int) -> list[Example]:
+        """Those after position `start`, up to `end`."""
         return self._db.execute(
-            "SELECT cells, action, reward FROM lessons JOIN decisions ON number = decision"
+            f"SELECT context, allowed, action, reward FROM {_EXAMPLES}"
             " WHERE position > ? AND position <= ? ORDER BY position",
             (start, end),
         ).fetchall()
 
-    def forget_lessons(self, saved: int) -> bool:
-        """Delete the next lessons that a snapshot at `saved` holds; False if there are none."""
-        deletion = self._db.execute(
-            "DELETE FROM lessons WHERE position <= min(?, (SELECT min(position) + ? FROM lessons))",
-            (saved, STRIDE),
-        )
-        return deletion.rowcount > 0
+    def pruned(self) -> int:
+        """The position up to which examples have been deleted."""
+        (first,) = self._row("SELECT min(position) FROM examples")
+        return self.total("examples") if first is None else int(first) - 1
 
-    def needless(self) -> int:
-        """The number up to which no decision is needed to rebuild the agent."""
-        query = (
-            "SELECT min(closed, released, ifnull((SELECT min(decision) - 1 FROM lessons), closed))"
-        )
-        return int(self._row(f"{query} FROM state")[0])
+    def old_examples(self, until: float, end: int, start: int) -> int:
+        """Where the next run of examples that were decided by `until` stops, at `end` at most."""
+        return self._last_before(until, "position", _EXAMPLES, start, min(start + BATCH, end))
 
-    def prune(self, until: float, needless: int) -> bool:
-        """Delete the next needless decisions made by `until`; False if there are none."""
-        (start,) = self._row("SELECT ifnull(min(number), 1) - 1 FROM decisions")
-        end = self._last_before(until, start, min(start + STRIDE, needless))
-        return self._db.execute("DELETE FROM decisions WHERE number <= ?", (end,)).rowcount > 0
+    def forgotten(self) -> int:
+        """The position up to which the snapshot holds no example."""
+        return int(self._row("SELECT forgotten FROM state")[0])
 
-    def _last_before(self, until: float, start: int, end: int) -> int:
-        """Where the run of decisions made by `until` stops, between two numbers."""
+    def set_forgotten(self, position: int, columns: list[str]) -> None:
+        self._db.execute("UPDATE state SET forgotten = ?", (position,))
+        self._db.executemany("DELETE FROM misfits WHERE name = ?", zip(columns))
+
+    def prune(self) -> bool:
+        """Delete the next forgotten examples with their decisions; False if there are none."""
+        doomed = "FROM examples WHERE position <= ?"
+        end = [min(self.pruned() + BATCH, self.forgotten())]
+        self._db.execute(f"DELETE FROM decisions WHERE number IN (SELECT decision {doomed})", end)
+        return self._db.execute(f"DELETE {doomed}", end).rowcount > 0
+
+    def empty_wal(self) -> bool:
+        """Outside a transaction, empty the write-ahead log, which holds copies of deleted rows.
+        False if a reader still needs it: decisions would wait too, so this does not."""
+        with self._lock, database.explained(self.folder):
+            (timeout,) = self._row("PRAGMA busy_timeout")
+            self._db.execute("PRAGMA busy_timeout = 0")
+            try:
+                return not self._row("PRAGMA wal_checkpoint(TRUNCATE)")[0]
+            finally:
+                self._db.execute(f"PRAGMA busy_timeout = {timeout}")
+
+    def _last_before(self, until: float, key: str, rows: str, start: int, end: int) -> int:
+        """Where the run of rows that were decided by `until` stops, between two keys."""
         later = self._row(
-            "SELECT number FROM decisions WHERE number > ? AND number <= ? AND time > ?"
-            " ORDER BY number LIMIT 1",
+            f"SELECT {key} FROM {rows} WHERE {key} > ? AND {key} <= ? AND clock > ?"
+            f" ORDER BY {key} LIMIT 1",
             start, end, until,
         )  # fmt: skip
         return int(later[0]) - 1 if later else end
@@ -198,3 +250,5 @@ class Store:
 
 
 _FIELDS = ", ".join(Record._fields)
+_INSERT = f"INSERT INTO decisions ({_FIELDS}) VALUES ({', '.join('?' * len(Record._fields))})"
+_EXAMPLES = "examples CROSS JOIN decisions ON number = decision"

@@ -5,36 +5,40 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from rulebandit.core.errors import InputError
 from rulebandit.learners.rulebandit.agent import RuleBandit
-from rulebandit.live import snapshots
-from rulebandit.live.columns import table_of
-from rulebandit.live.store import STRIDE, Settings, Store
+from rulebandit.live.store import Settings, Store
+from rulebandit.live.training import Training
 
-PAUSE = 0.1  # seconds between looks at an idle journal
-SNAPSHOT_SECONDS = 60.0
-SNAPSHOT_LESSONS = 100_000
+POLL_SECONDS = 0.1  # between looks at an idle journal: fewer learns sooner, and idles less
+RETRY_SECONDS = 1.0  # after the disk failed
+YIELD_SECONDS = 0.001  # between batches of pruning, since locks are not fair to decisions
+COPY_SHARE = 0.05  # of the time, to copy the agent for decisions: more keeps the copy fresher
+# A snapshot is written after so long or so many examples: more leaves more to replay after a crash.
+SNAPSHOT_SECONDS, SNAPSHOT_EXAMPLES = 60.0, 100_000
+PRUNE_SECONDS = 3600.0  # at most between prunings, each of which costs a refit
+
+T = TypeVar("T")
 
 log = logging.getLogger("rulebandit")
 
 
 class Trainer:
-    """`agent` has learned exactly the first `position` lessons, and `latest` is a recent copy of
-    it for others to act with. Learning is deterministic, so a snapshot and the lessons after it
-    rebuild the same agent."""
+    """Says when to learn, save and prune. `actor` is a recent copy of the agent, to decide with."""
 
     def __init__(self, store: Store, settings: Settings, keep: float | None) -> None:
-        self._store, self._settings, self._keep = store, settings, keep
-        self.agent, self.position = snapshots.load(store.folder)
-        self.latest = self._actor()
+        self._store, self._settings = store, settings
+        self._keep = None if keep is None else max(keep, settings.wait)
+        self.training = Training(store)
         self.problem: str | None = None
-        self._torn = False  # whether an error or Ctrl-C left `agent` and `position` out of step
-        self._copied = self._saved = self._version()
-        self._copy_due, self._snapshot_due = 0.0, time.monotonic() + SNAPSHOT_SECONDS
+        self._copied = -1  # the version of the agent that `actor` is
+        self._snapshot_due, self._prune_due = time.monotonic() + SNAPSHOT_SECONDS, 0.0
+        self._wal_is_clean = keep is None
         self._working = threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="rulebandit-trainer", daemon=True)
@@ -47,8 +51,10 @@ class Trainer:
         self._stopping.set()
         self._thread.join()
         with self._working:
-            if not self._torn:
-                self._snapshot()
+            if not self.training.dirty:
+                self.training.save()
+                self._prune()
+            self._note_skew()
 
     def catch_up(self) -> None:
         with self._working:
@@ -57,30 +63,26 @@ class Trainer:
             self._publish()
 
     def add_action(self, name: Any) -> None:
-        """Record an action, and return once `latest` has it."""
+        """Record an action, and return once `actor` has it."""
         with self._working:
             self._learn_actions()
-            if name not in list(self.agent.actions):
-                if str(name) in map(str, self.agent.actions):
+            if name not in (actions := list(self.training.agent.actions)):
+                if str(name) in map(str, actions):
                     raise InputError(f"the action {name!r} differs from another only in its type")
                 self.copy().add_action(name)  # what the agent would refuse must not be recorded
                 with self._store.transaction():
-                    self._store.add_action(len(self.agent.actions), name)
+                    self._store.add_action(len(actions), name)
                 self._learn_actions()
-                self._snapshot()
+                self.training.save()
 
     def copy(self) -> RuleBandit:
-        with self.agent.lock:
-            return copy.deepcopy(self.agent)
-
-    def _actor(self) -> RuleBandit:
-        actor = self.copy()
-        actor.explore = self._settings.explore
-        return actor
+        agent = self.training.agent
+        with agent.lock:
+            return copy.deepcopy(agent)
 
     def _run(self) -> None:
         busy = True
-        while not self._stopping.wait(0 if busy else PAUSE):
+        while not self._stopping.wait(0 if busy else POLL_SECONDS):
             try:
                 with self._working:
                     busy = self._step()
@@ -88,82 +90,79 @@ class Trainer:
                 if self.problem != str(error):
                     log.error("%s; trying again", error)
                 self.problem, busy = str(error), False
-                self._stopping.wait(1)
+                self._stopping.wait(RETRY_SECONDS)
             except Exception as error:
                 self.problem = f"learning has stopped: {error}"
                 log.exception(self.problem)
                 return
 
     def _step(self) -> bool:
-        busy = self._learn()
-        now = time.monotonic()
+        busy, training = self._learn(), self.training
+        self._note_skew()
+        now, unsaved = time.monotonic(), training.position - training.saved_position
+        if now >= self._prune_due:
+            self._prune()
         if now >= self._copy_due:
             self._publish()
-        if now >= self._snapshot_due or self.position - self._saved[0] >= SNAPSHOT_LESSONS:
-            self._snapshot()
+        if now >= self._snapshot_due or unsaved >= SNAPSHOT_EXAMPLES:
+            training.save()
+            self._snapshot_due = time.monotonic() + SNAPSHOT_SECONDS
+        self._wal_is_clean = self._wal_is_clean or self._store.empty_wal()
         self.problem = None
         return busy
 
     def _learn(self) -> bool:
-        """Take one stride through the journal; False if there was nothing to do."""
+        """Take one batch through each stage; False if there was nothing to do."""
         store = self._store
-        if self._torn:
-            self.agent, self.position = snapshots.load(store.folder)
         with store.transaction():
-            moved = store.expire(time.time() - self._settings.wait) | store.release()
-            coming = store.actions()[len(self.agent.actions) :]
-            end = min(store.total("lessons"), self.position + STRIDE)
-            end = min([end, *(at for _, at in coming if at is not None)])
-            kinds, lessons = store.columns(), store.lessons(self.position, end)
-        if len(lessons) != end - self.position:
-            raise InputError(f"the snapshot in {store.folder} does not belong to its journal")
-        self._torn = True
-        if lessons:
-            cells, actions, rewards = zip(*lessons, strict=True)
-            table = table_of(kinds, cells)
-            self.agent.learn_many(table, [self.agent.actions[a] for a in actions], rewards)
-            self.position = end
-        elif coming:
-            self.agent.add_action(coming[0][0])
-        self._torn = False
-        return bool(moved or lessons or coming)
+            moved = store.expire(store.clock.now() - self._settings.wait) | store.release()
+        return self.training.advance() or moved
 
     def _learn_actions(self) -> None:
         """Learn as far as the last action that was added. Decisions may name any of them."""
         with self._store.transaction():
             actions = len(self._store.actions())
-        while self._torn or len(self.agent.actions) < actions:
-            self._learn()
+        while self.training.dirty or len(self.training.agent.actions) < actions:
+            self.training.advance()
         self._publish()
 
-    def _version(self) -> tuple[int, int]:
-        return self.position, len(self.agent.actions)
-
     def _publish(self) -> None:
-        if self._copied != self._version():
+        if self._copied != self.training.version:
             start = time.thread_time()
-            self.latest, self._copied = self._actor(), self._version()
-            # A large agent is copied less often, so that copying takes a twentieth of the time.
-            self._copy_due = time.monotonic() + 20 * (time.thread_time() - start)
+            actor = self.copy()
+            actor.explore = self._settings.explore
+            self.actor, self._copied = actor, self.training.version
+            self._copy_due: float = time.monotonic() + (time.thread_time() - start) / COPY_SHARE
 
-    def _snapshot(self) -> None:
-        """Save the agent, then delete what is no longer needed to rebuild it."""
-        if self._saved != self._version():
-            snapshots.save(self._store.folder, self.agent, self.position)
-            self._saved = self._version()
-        self._repeat(lambda: self._store.forget_lessons(self.position))
-        if self._keep is not None:
-            with self._store.transaction():
-                until, needless = time.time() - self._keep, self._store.needless()
-            self._repeat(lambda: self._store.prune(until, needless))
-        self._snapshot_due = time.monotonic() + SNAPSHOT_SECONDS
+    def _note_skew(self) -> None:
+        with self._store.transaction():
+            jump = self._store.note_skew()
+        if jump:
+            log.warning("the computer's clock has jumped by %+.0f s; waits take no notice", jump)
 
-    def _repeat(self, stride: Callable[[], bool]) -> None:
-        more = True
-        while more:
-            with self._store.transaction():
-                more = stride()
-            time.sleep(0.001)  # locks are not fair, so let a waiting decision in
+    def _prune(self) -> None:
+        """Delete every copy of the decisions that are too old. The agent's go first, so that a
+        crash leaves none that the journal no longer knows of."""
+        if self._keep is None:
+            return
+        store = self._store
+        with store.transaction():
+            until, forgotten = store.clock.now() - self._keep, store.forgotten()
+            end = max(forgotten, store.pruned())
+        old_after = partial(store.old_examples, until, self.training.position)
+        while (further := self._briefly(old_after, end)) > end:
+            end = further
+        if end > forgotten:
+            self.training.forget(end)
+        while self._briefly(store.prune):
+            pass
+        self._wal_is_clean = store.empty_wal()
+        self._prune_due = time.monotonic() + min(max(self._keep, SNAPSHOT_SECONDS), PRUNE_SECONDS)
+
+    def _briefly(self, batch: Callable[..., T], *arguments: Any) -> T:
+        time.sleep(YIELD_SECONDS)
+        with self._store.transaction():
+            return batch(*arguments)
 
 
 def warm_up() -> None:
@@ -171,5 +170,6 @@ def warm_up() -> None:
     agent = RuleBandit([0, 1], seed=0, window=500)  # small, so that it fills and is thinned
     steps = np.arange(1000)
     agent.learn_many({"x": steps % 3 / 2}, steps % 2, (steps % 3 > 0) == steps % 2)
+    agent.forget(before=900)
     agent.act({})
     agent.policy()

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 _POINTS = 30  # each stands for an equal number of decisions, so a quiet hour adds no noise
 _FEWEST = 10  # decisions per point
 _DRAWN = 6  # actions with a colour of their own
-_LISTED = 50
+_LISTED = 50  # actions
+_MISFITS = 5  # columns
 
 
 def status_page(journal: "Journal", policy: Policy, activity: "Activity") -> str:
@@ -32,6 +33,7 @@ def status_page(journal: "Journal", policy: Policy, activity: "Activity") -> str
         journal=journal,
         status=journal.status(),
         now=datetime.now(UTC),
+        misfits=[[name, f"{cells:,}"] for name, cells in journal.misfits().items()][:_MISFITS],
         policy=policy,
         step=activity.step,
         mean=_mean(activity.rewards),

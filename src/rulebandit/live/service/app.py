@@ -15,9 +15,9 @@ from rulebandit.live import decider
 from rulebandit.live.activity import Activity, activity
 from rulebandit.live.journal import Journal
 from rulebandit.live.service import messages
+from rulebandit.live.service.access import AccessControl
 from rulebandit.live.service.bodies import BodyRoutes, explanation
-from rulebandit.live.service.commits import Commits
-from rulebandit.live.service.guard import Guard
+from rulebandit.live.service.group_commit import GroupCommit
 from rulebandit.live.service.metrics import Metrics
 from rulebandit.live.store import Settings
 from rulebandit.rules.policy import Policy
@@ -45,12 +45,12 @@ def create_app(journal: Journal, page: Page, token: str | None = None) -> FastAP
         responses=_REFUSALS,
         generate_unique_id_function=lambda route: route.name,
     )
-    commits, metrics = Commits(journal), Metrics(journal)
+    commits, metrics = GroupCommit(journal), Metrics(journal)
     _add_writing(app, journal, commits, metrics)
     _add_reading(app, journal, commits, metrics, page)
     app.add_exception_handler(OSError, lambda request, error: explanation(error))
     app.add_middleware(BodyRoutes, routes=app.routes)
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(AccessControl, token=token)
     app.add_middleware(metrics.timing)
     if token:
         description = app.openapi()
@@ -62,7 +62,7 @@ def create_app(journal: Journal, page: Page, token: str | None = None) -> FastAP
     return app
 
 
-def _add_writing(app: FastAPI, journal: Journal, commits: Commits, metrics: Metrics) -> None:
+def _add_writing(app: FastAPI, journal: Journal, commits: GroupCommit, metrics: Metrics) -> None:
     async def answer(asked: list[messages.NewDecision]) -> list[dict[str, Any]]:
         requests = [decider.Request(each.context, each.allowed, each.id) for each in asked]
         tickets = await commits.run(lambda: journal.answer(requests))
@@ -106,31 +106,32 @@ def _add_writing(app: FastAPI, journal: Journal, commits: Commits, metrics: Metr
 
 
 def _add_reading(
-    app: FastAPI, journal: Journal, commits: Commits, metrics: Metrics, page: Page
+    app: FastAPI, journal: Journal, commits: GroupCommit, metrics: Metrics, page: Page
 ) -> None:
     # Plain functions run in other threads. Slow ones take turns, to leave a core for decisions.
     turn = threading.Lock()
 
     @lru_cache(maxsize=1)
-    def policy_after(learned: int) -> Policy:
+    def policy_at(version: object) -> Policy:
         return journal.agent().policy()
 
     @app.get("/policy")
     def policy() -> dict[str, Any]:
         """The current rules. Saved as a file, this is what `apply` and `evaluate` read."""
         with turn:
-            return policy_after(journal.status().learned).to_dict()
+            return policy_at(journal.version).to_dict()
 
     @app.get("/", response_class=HTMLResponse, include_in_schema=False)
     def status_page() -> str:
         with turn:
-            return page(journal, policy_after(journal.status().learned), activity(journal.folder))
+            return page(journal, policy_at(journal.version), activity(journal.folder))
 
     @app.get("/status", response_model=messages.Status)
     async def status() -> Any:
-        """The actions and settings, and how many decisions are at each stage."""
+        """Actions, settings, the decisions at each stage, and the cells that did not fit."""
         settings = {name: getattr(journal, name) for name in Settings._fields}
-        return {"actions": journal.actions, **journal.status()._asdict(), **settings}
+        counts = {**journal.status()._asdict(), "misfits": journal.misfits()}
+        return {"actions": journal.actions, **counts, **settings}
 
     @app.get("/health", response_model=messages.Health)
     async def health() -> Any:

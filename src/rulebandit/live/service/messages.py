@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from rulebandit.core.actions import MAX_ACTIONS
-from rulebandit.live.columns import MAX_COLUMNS, MAX_NAME_LENGTH
+from rulebandit.live.contexts import MAX_COLUMNS, MAX_NAME_LENGTH
 from rulebandit.live.decider import ID
 from rulebandit.live.journal import Outcome
 from rulebandit.tables.schema import MAX_LEVEL_LENGTH
@@ -84,8 +84,11 @@ class Status(Actions):
     queued: int = Field(description="Decisions that are ready to be learned.")
     learned: int
     wait: float
-    default_reward: float
+    default_reward: float = Field(description="What a decision gets if its wait ends now.")
     explore: float
+    misfits: dict[str, int] = Field(
+        description="For each column, the cells of another type, which were treated as missing."
+    )
 
 
 class Health(BaseModel):

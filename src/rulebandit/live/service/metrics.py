@@ -1,4 +1,4 @@
-"""What Prometheus collects. Counters begin at zero when the service starts."""
+"""What Prometheus collects. All counters but the misfits begin at zero when the service starts."""
 
 import time
 from collections import Counter
@@ -33,6 +33,7 @@ class Metrics:
         yield _counters("decisions", "Decisions answered", "action", actions)
         yield _counters("rewards", "Rewards received", "result", outcomes)
         yield _counters("responses", "Responses sent", "status", dict(self.statuses))
+        yield _counters("misfits", "Cells treated as missing", "column", self._journal.misfits())
         status = self._journal.status()
         stages = GaugeMetricFamily("rulebandit_journal", "Decisions by stage", labels=["stage"])
         for stage in ("waiting", "queued", "learned"):

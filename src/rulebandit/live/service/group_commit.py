@@ -11,10 +11,10 @@ from rulebandit.live.journal import Journal
 
 T = TypeVar("T")
 
-_TROUBLE_SECONDS = 10.0
+_UNHEALTHY_SECONDS = 10.0  # after a failed write, so that a periodic health check sees it
 
 
-class Commits:
+class GroupCommit:
     """The event loop itself waits for the disk. Meanwhile requests gather in their sockets, so the
     slower the disk, the larger the next group."""
 
@@ -45,7 +45,7 @@ class Commits:
         except Exception as error:
             if not self.problem:
                 logging.getLogger("rulebandit").error("%s", error)
-                self._failure = time.monotonic() + _TROUBLE_SECONDS, str(error)
+                self._failure = time.monotonic() + _UNHEALTHY_SECONDS, str(error)
             results = [error] * len(group)
         for (_, future), result in zip(group, results, strict=True):
             if not future.cancelled():

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from rulebandit.live.service.bodies import refusal
 
 
-class Guard:
+class AccessControl:
     """With a token, all but the health check needs it. Without one, any program on this computer
     may call, but a web page from elsewhere that is open in a browser here may not."""
 

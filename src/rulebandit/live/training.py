@@ -1,0 +1,163 @@
+"""The agent that learns from a journal's examples, and its recovery after a crash or a loss."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from rulebandit.core.arrays import Flags
+from rulebandit.core.errors import InputError
+from rulebandit.learners.rulebandit.agent import RuleBandit
+from rulebandit.live import snapshots
+from rulebandit.live.census import HALF_LIFE, Census
+from rulebandit.live.contexts import Batch
+from rulebandit.live.store import BATCH, Example, Store
+
+REPLAY_EXAMPLES = 1_000_000  # at most, to replace a lost snapshot: more delays the start
+FIRST_AGENT, CENSUS = "first agent", "census"  # names of the store's blobs
+
+log = logging.getLogger("rulebandit")
+
+
+class Training:
+    """`agent` has learned the examples up to `position`, each once. For one thread at a time."""
+
+    agent: RuleBandit
+    position: int
+    dirty: bool  # whether an error or Ctrl-C left those two out of step
+    saved_position: int
+    _saved_version: int
+    _census: Census
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.version = 0  # counts the changes to the agent
+        self._restore()
+
+    def advance(self) -> bool:
+        """Learn the next batch of examples, or add the next action; False if there is neither."""
+        store = self._store
+        if self.dirty:
+            self._restore()
+        with store.transaction():
+            coming = store.actions()[len(self.agent.actions) :]
+            end = min(store.total("examples"), self.position + BATCH)
+            end = min([end, *(max(at, self.position) for _, at in coming if at is not None)])
+            examples = store.examples(self.position, end)
+        if len(examples) != end - self.position:
+            raise InputError(f"the journal in {store.folder} has lost decisions; restore it")
+        if examples:
+            with self._changing():
+                self._learn(examples)
+        elif coming:
+            with self._changing():
+                self.agent.add_action(coming[0][0])
+        return bool(examples or coming)
+
+    def save(self) -> None:
+        """Write a snapshot, if anything has changed."""
+        if self._saved_version != self.version:
+            snapshots.save(self._store.folder, self.agent, self.position)
+            with self._store.transaction():
+                self._store.set_blob(CENSUS, self._census.dumps())
+            self.saved_position, self._saved_version = self.position, self.version
+
+    def forget(self, end: int) -> None:
+        """Take the examples up to a position out of every saved agent, and with them the rows that
+        the first agent had brought along."""
+        with self._changing():
+            unseen = self._census.forget(end)
+            self.agent.forget(
+                columns=[name for name in unseen if name in self.agent.schema.slots],
+                before=max(self.agent.steps - (self.position - end), 0),
+            )
+        self.save()
+        snapshots.delete_set_aside(self._store.folder)
+        untaught = snapshots.as_bytes(_untaught(self.agent))
+        with self._store.transaction():
+            self._store.set_blob(FIRST_AGENT, untaught)
+            self._store.set_forgotten(end, unseen)
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        self.dirty = True
+        yield
+        self.dirty, self.version = False, self.version + 1
+
+    def _learn(self, examples: list[Example]) -> None:
+        """Bring the agent's columns in line with the traffic, and teach it."""
+        agent, census, end = self.agent, self._census, self.position + len(examples)
+        stored, allowed, actions, rewards = zip(*examples, strict=True)
+        batch = Batch(stored)
+        census.count(batch, agent.schema.fields, end)
+        if dropped := census.to_drop(agent.schema.fields):
+            agent.forget(columns=dropped)
+        fields = [*agent.schema.fields, *census.to_add(agent.schema.fields)]
+        table = batch.table(known for known in fields if known.name in batch.names)
+        names = [agent.actions[action] for action in actions]
+        agent.learn_many(table, names, rewards, _offered(agent, allowed))
+        self.position = end
+
+    def _restore(self) -> None:
+        """Go back to the snapshot or, failing that, rebuild the agent from the decisions."""
+        store = self._store
+        with store.transaction():
+            oldest, newest = max(store.pruned(), store.forgotten()), store.total("examples")
+            actions = [name for name, _ in store.actions()]
+        try:
+            agent, position = snapshots.load(store.folder)
+            known = list(agent.actions)
+            if not oldest <= position <= newest or known != actions[: len(known)]:
+                raise InputError(f"the snapshot in {store.folder} is of another journal")
+        except InputError as error:
+            start = max(oldest, newest - REPLAY_EXAMPLES)
+            log.warning("%s; learning again from %s decisions", error, f"{newest - start:,}")
+            self._rebuild(actions, start, newest)
+        else:
+            self._resume(agent, position, oldest)
+
+    def _resume(self, agent: RuleBandit, position: int, oldest: int) -> None:
+        store, fields = self._store, agent.schema.fields
+        with store.transaction():
+            if not store.has_blob(FIRST_AGENT):  # format 1 kept none
+                store.set_blob(FIRST_AGENT, snapshots.as_bytes(_untaught(agent)))
+            if saved := store.blob(CENSUS):
+                census = Census.loads(saved)
+            elif position:  # nor a census
+                recent = store.examples(max(oldest, position - HALF_LIFE), position)
+                census = Census()
+                census.count(Batch([context for context, *_ in recent]), fields, position)
+            else:
+                census = Census.of_agent(fields, agent.steps)
+        with self._changing():
+            self.agent, self.position, self._census = agent, position, census
+        self.saved_position, self._saved_version = position, self.version
+
+    def _rebuild(self, actions: list[Any], start: int, end: int) -> None:
+        with self._store.transaction():
+            first = self._store.blob(FIRST_AGENT)
+        with self._changing():
+            self.agent = snapshots.from_bytes(first) if first else RuleBandit(actions)
+            self.position = start
+            self._census = Census.of_agent(self.agent.schema.fields, self.agent.steps)
+            snapshots.set_aside(self._store.folder)
+        self.saved_position, self._saved_version = start, -1
+        while self.position < end:
+            self.advance()
+        self.save()
+
+
+def _offered(agent: RuleBandit, allowed: Sequence[str | None]) -> Flags:
+    """Stored allowed sets as flags: (rows, actions)."""
+    rows = {stored: row for row, stored in enumerate(set(allowed))}
+    masks = [agent.actions.mask(json.loads(stored) if stored else agent.actions) for stored in rows]
+    return np.array(masks)[[rows[stored] for stored in allowed]]
+
+
+def _untaught(agent: RuleBandit) -> RuleBandit:
+    """A new agent with the same actions and settings."""
+    costs = dict(zip(agent.actions, agent.state.controls.costs.tolist(), strict=True))
+    return RuleBandit(agent.actions, costs=costs, explore=agent.explore, window=agent.window)

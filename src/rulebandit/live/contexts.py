@@ -37,7 +37,7 @@ _KINDS: dict[type, Kind] = {
     dict: "date",
 }
 
-to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
 
 
 class Reading(NamedTuple):
@@ -55,10 +55,13 @@ def read(context: Any, schema: Schema) -> Reading:
         raise InputError(f"a context has {len(given):,} columns; the limit is {MAX_COLUMNS:,}")
     stored, known, misfits = {}, {}, []
     for name, value in given.items():
+        slot = schema.slots.get(name)
+        if slot is not None and _is_usual(value, schema.fields[slot]):
+            stored[name] = known[name] = value
+            continue
         kind, cell = _checked(name, value)
         if kind == "blank":
             continue
-        slot = schema.slots.get(name)
         # An agent that learned from an export knows a context's `time` as `context_time`.
         if slot is None and (alias := _alias(name)) in schema.slots and alias not in given:
             name, slot = alias, schema.slots[alias]
@@ -127,9 +130,18 @@ def exported_name(name: str) -> str:
     return f"context_{name}" if name.strip().lower() in LOG_COLUMNS else name
 
 
+def _is_usual(value: Any, field: Field) -> bool:
+    """A quick test for the cell that fits, and is stored as it is."""
+    if _KINDS.get(type(value)) != field.kind:
+        return False
+    if field.kind == "text":
+        return value in field.codes and bool(value.isprintable())
+    return field.kind != "date" and bool(abs(value) < _EXACT)
+
+
 def _checked(name: str, value: Any) -> tuple[Kind, Any]:
     """What `classify` gives, if it can be stored."""
-    if type(value) in (int, float) and abs(value) < _EXACT:  # the usual cell, sooner
+    if type(value) in (int, float) and abs(value) < _EXACT:  # whole numbers are shorter in JSON
         return "number", value
     kind, cell = classify(name, value)
     if kind == "text":

@@ -98,7 +98,6 @@ class Trainer:
 
     def _step(self) -> bool:
         busy, training = self._learn(), self.training
-        self._note_skew()
         now, unsaved = time.monotonic(), training.position - training.saved_position
         if now >= self._prune_due:
             self._prune()
@@ -115,6 +114,7 @@ class Trainer:
         """Take one batch through each stage; False if there was nothing to do."""
         store = self._store
         with store.transaction():
+            self._note_skew()
             moved = store.expire(store.clock.now() - self._settings.wait) | store.release()
         return self.training.advance() or moved
 

@@ -27,7 +27,7 @@ def export(
             f"{log.pending:,} of them may still get a reward, and have the default reward for now"
         )
     if log.left_out:
-        print(f"left out {log.left_out:,} cells that are of a rare type or column")
+        print(f"cells left out, being of a rare type or column: {log.left_out:,}")
     for name, written in log.context.items():
         if name != written:
             print(f"the context's column {name!r} is named {written!r} there")

@@ -41,7 +41,7 @@ class Decider:
     """Used inside the store's transactions. It writes only once a whole call has passed."""
 
     def __init__(self, store: Store, seed: int | None) -> None:
-        self._store = store
+        self._store, self._clock = store, store.clock
         # One stream outlives every copy of the agent, and a restart begins another.
         self._rng = new_rng(seed, _FIRST_STREAM + store.total("decisions"))
         self._ids = map(f"{secrets.token_hex(8)}-{{:08x}}".format, itertools.count())
@@ -49,7 +49,7 @@ class Decider:
     def answer(self, requests: list[Request], actor: RuleBandit) -> list[Ticket]:
         """Decide with `actor`, a copy of the agent that nobody else uses."""
         actor.rng = self._rng
-        now = time.time(), self._store.clock.now()
+        now = time.time(), self._clock.now()
         new: dict[str, Record] = {}
         misfits: list[str] = []
         tickets = []

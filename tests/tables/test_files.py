@@ -139,7 +139,7 @@ def test_nested_and_late_fields(saved):
         (["", ""], [None, None]),
     ],
 )
-def test_spellings(saved, cells, values):
+def test_formats(saved, cells, values):
     assert one_column(saved, cells).values() == values
 
 

@@ -14,7 +14,7 @@ from rulebandit.core.saving import PathLike, replacing
 from rulebandit.rules import document, printing, python
 from rulebandit.rules.rule import Rule
 from rulebandit.tables.frames import as_table
-from rulebandit.tables.picking import names_of, picked
+from rulebandit.tables.selection import names_of, selected
 from rulebandit.tables.table import Kind, Table, as_context, column_of
 
 
@@ -84,7 +84,7 @@ class Policy:
             if name not in present:
                 cure = unknown("column", name, present)
                 raise InputError(f"the table lacks a column that the policy reads: {cure}")
-        return picked(table, names)
+        return selected(table, names)
 
     def to_sql(self, dialect: str | None = None) -> str:
         """One CASE expression: standard SQL, or a dialect such as "postgres" or "bigquery"."""

@@ -19,8 +19,8 @@ from rulebandit.learners.rulebandit.offers import Offers
 from rulebandit.learners.rulebandit.refit import Fit
 from rulebandit.learners.rulebandit.replay_buffer import Rows
 from rulebandit.learners.rulebandit.state import expected_rewards
-from rulebandit.rules.distil import distil
 from rulebandit.rules.policy import Policy
+from rulebandit.rules.rule_list import distil
 from rulebandit.tables.schema import Schema
 
 

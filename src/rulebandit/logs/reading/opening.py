@@ -14,7 +14,7 @@ from rulebandit.logs.reading.time import named_as_time
 from rulebandit.logs.vowpal import is_vowpal, read_vowpal
 from rulebandit.tables.files import Source, column_names, files_matching
 from rulebandit.tables.files.names import find_column
-from rulebandit.tables.picking import names_of, picked
+from rulebandit.tables.selection import names_of, selected
 from rulebandit.tables.table import Table
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ def opened(log: Any, typed: Roles, text: Iterable[str] = ()) -> Iterator[tuple[O
     """In files, the columns in `text` are read as text even if they look like numbers."""
     if not _is_path(log):
         names = names_of(log)
-        table, roles = _with_clock(_matched(typed, names), names, lambda r: picked(log, r.names))
+        table, roles = _with_clock(_matched(typed, names), names, lambda r: selected(log, r.names))
         yield InMemory(table), roles
     elif is_vowpal(log):
         events = read_vowpal(log)

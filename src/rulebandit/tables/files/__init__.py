@@ -1,5 +1,6 @@
 """Tables in files: CSV and its relatives, Parquet, JSON Lines and .xlsx."""
 
+from rulebandit.tables.files.formats import as_numbers
 from rulebandit.tables.files.names import match_column
 from rulebandit.tables.files.sheets import opened
 from rulebandit.tables.files.source import (
@@ -10,7 +11,6 @@ from rulebandit.tables.files.source import (
     read_batches,
     read_table,
 )
-from rulebandit.tables.files.spellings import as_numbers
 from rulebandit.tables.files.writing import write_table
 
 __all__ = [

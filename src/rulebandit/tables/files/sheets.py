@@ -15,8 +15,8 @@ from typing import TextIO
 
 from rulebandit.core.errors import InputError
 from rulebandit.tables.files.database import Database, file_literal, literal
+from rulebandit.tables.files.formats import tidied
 from rulebandit.tables.files.parts import Part
-from rulebandit.tables.files.spellings import tidied
 
 MAX_LINE = 2_000_000
 _SAMPLE = 200

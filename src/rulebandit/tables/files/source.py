@@ -12,12 +12,12 @@ from pathlib import Path
 from rulebandit.core.errors import InputError
 from rulebandit.core.saving import PathLike
 from rulebandit.tables.files.database import Database
-from rulebandit.tables.files.kinds import Coding, Survey
+from rulebandit.tables.files.formats import TOTALS, days
 from rulebandit.tables.files.names import find_column, match_column
 from rulebandit.tables.files.parts import Part
 from rulebandit.tables.files.records import JsonLines, Parquet
 from rulebandit.tables.files.sheets import Delimited, Sheet, Workbook
-from rulebandit.tables.files.spellings import TOTALS, days
+from rulebandit.tables.files.type_inference import Coding, TypeInference
 from rulebandit.tables.table import Kind, Table
 
 Paths = PathLike | Iterable[PathLike]
@@ -57,7 +57,7 @@ class Source:
 
     Only `columns` are read, if given. They match the header whatever its case and spacing, and
     keep the names given here. Those in `text` are categories even if they look like numbers.
-    Those in `verbatim` keep any spelling that is not plain, such as 007 or 10%, as text.
+    Those in `verbatim` keep any form that is not plain, such as 007 or 10%, as text.
     Every piece of the table has the same kinds and levels.
     """
 
@@ -82,7 +82,7 @@ class Source:
         self._starts = [0]
         self._load(headers, kinds)
         with _reading(self._parts[0].path):
-            self._codings = self._survey(kinds, as_text, kept)
+            self._codings = self._infer_types(kinds, as_text, kept)
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -162,18 +162,18 @@ class Source:
         if 0 < count <= len(self._parts) and row + 1 in self._starts:
             raise InputError(f"{self.where(row)}: this looks like a row of totals; delete it")
 
-    def _survey(self, kinds: list[Kind | None], text: Names, verbatim: Names) -> list[Coding]:
+    def _infer_types(self, kinds: list[Kind | None], text: Names, verbatim: Names) -> list[Coding]:
         labels = {f"c{j}": name for j, name in enumerate(self.names)}
-        survey, codings = Survey(self._database, labels, self.where), {}
+        inference, codings = TypeInference(self._database, labels, self.where), {}
         for (column, name), kind in zip(labels.items(), kinds, strict=True):
             forced = name in text
             if kind == "text" or (forced and kind is None):
-                codings[column] = survey.text(column, as_written=kind == "text", asked=forced)
+                codings[column] = inference.text(column, as_written=kind == "text", asked=forced)
             elif kind:
                 codings[column] = Coding(kind, column)
         separator, untyped = self._parts[0].separator, [c for c in labels if c not in codings]
-        codings |= survey.verbatim([c for c in untyped if labels[c] in verbatim], separator)
-        codings |= survey.infer([c for c in untyped if c not in codings], separator)
+        codings |= inference.verbatim([c for c in untyped if labels[c] in verbatim], separator)
+        codings |= inference.infer([c for c in untyped if c not in codings], separator)
         return [codings[column] for column in labels]
 
 

@@ -10,8 +10,8 @@ from rulebandit.core.arrays import Floats
 from rulebandit.core.errors import InputError
 from rulebandit.core.saving import PathLike, replacing
 from rulebandit.tables.files.database import Database, identifier, literal
+from rulebandit.tables.files.formats import CELL_FORMATS, PROMISING, needs_apostrophe
 from rulebandit.tables.files.sheets import is_gzip
-from rulebandit.tables.files.spellings import PROMISING, SPELLINGS, needs_apostrophe
 from rulebandit.tables.table import Column, Kind, Table
 
 _MARKS = re.compile(r'[,;|\t\r\n"]')  # unquoted, any might be taken for the separator
@@ -137,7 +137,7 @@ class _Staging:
         spelled = set()
         if suspects := [*filter(PROMISING.match, texts)]:
             self.database.connection.register("suspects", {"text": np.array(suspects, object)})
-            readable = " OR ".join(f"{spelling.sql} NOT NULL" for spelling in SPELLINGS)
+            readable = " OR ".join(f"{form.sql} NOT NULL" for form in CELL_FORMATS)
             found = f"FROM (SELECT text::VARCHAR AS t FROM suspects) WHERE {readable}"
             spelled = {text for (text,) in self.database.rows(found)}
         return [f"'{text}" if text in spelled or needs_apostrophe(text) else text for text in texts]

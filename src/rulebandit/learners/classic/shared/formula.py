@@ -8,9 +8,9 @@ from rulebandit.core.arrays import Ints
 from rulebandit.core.errors import whole
 from rulebandit.learners.classic.shared.base import BitLearner
 from rulebandit.rules.conditions import flag
-from rulebandit.rules.distil import distil
 from rulebandit.rules.document import MAX_RULES
 from rulebandit.rules.policy import Policy
+from rulebandit.rules.rule_list import distil
 
 READABLE = 30
 

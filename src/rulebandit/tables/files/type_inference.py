@@ -12,9 +12,9 @@ import numpy as np
 
 from rulebandit.core.arrays import Array, Floats
 from rulebandit.core.errors import InputError
-from rulebandit.tables.files import spellings
+from rulebandit.tables.files import formats
 from rulebandit.tables.files.database import Database, literal
-from rulebandit.tables.files.spellings import COMMA, DAY_FIRST, ISO, MONTH_FIRST, POINT, Spelling
+from rulebandit.tables.files.formats import COMMA, DAY_FIRST, ISO, MONTH_FIRST, POINT, CellFormat
 from rulebandit.tables.table import Column, Kind
 
 _SAMPLE = 500
@@ -43,22 +43,22 @@ class Coding:
         return Column(self.kind, self.recode[indices], self.levels)
 
 
-class Doubt(NamedTuple):
-    """A column that reads differently in two spellings, as 1,234 and 01/02/2024 do."""
+class Ambiguity(NamedTuple):
+    """A column that reads differently in two formats, as 1,234 and 01/02/2024 do."""
 
-    spelling: Spelling
+    form: CellFormat
     text: str
     row: int
 
 
-class Survey:
+class TypeInference:
     """Looks at the columns of the table `cells`. `labels` maps their SQL names to the user's."""
 
     def __init__(
         self, database: Database, labels: dict[str, str], where: Callable[[int], str]
     ) -> None:
         self.database, self.labels, self.where = database, labels, where
-        self.seen: set[Spelling] = set()  # those that some column shows beyond doubt
+        self.seen: set[CellFormat] = set()  # those that some column shows beyond doubt
 
     def infer(self, columns: list[str], separator: str) -> dict[str, Coding]:
         """Codings for columns of text that may spell something else."""
@@ -68,7 +68,9 @@ class Survey:
             certain = self._plain(list(found), points_certain=False)
             rest |= {c: self._inspect(c) for c in found if c not in certain}
         for c, result in rest.items():
-            found[c] = self._settle(c, result, separator) if isinstance(result, Doubt) else result
+            found[c] = (
+                self._settle(c, result, separator) if isinstance(result, Ambiguity) else result
+            )
         return found
 
     def text(self, column: str, as_written: bool, asked: bool) -> Coding:
@@ -80,7 +82,7 @@ class Survey:
         return coding
 
     def verbatim(self, columns: list[str], separator: str) -> dict[str, Coding]:
-        """Codings that keep spellings such as 007 and 10%. Only plain values are not text."""
+        """Codings that keep cells such as 007 and 10%. Only plain values are not text."""
         found = self._plain(columns, points_certain=separator != ";")
         for column in columns:
             padded = rf"FROM cells WHERE regexp_matches({column}, '^0\d') LIMIT 1"
@@ -109,10 +111,10 @@ class Survey:
         if as_written:
             names = [text if text.strip(" ") else None for text in texts]
         else:
-            missing = set(spellings.MISSING)
+            missing = set(formats.MISSING)
             if len(texts) > 2 and all(re.fullmatch("[A-Z]{2,5}", text) for text in texts):
                 missing.remove("NA")  # North America or Namibia, among other such codes
-            names = [None if t.strip() in missing else spellings.tidied(t) for t in texts]
+            names = [None if t.strip() in missing else formats.tidied(t) for t in texts]
         levels = [name for name in dict.fromkeys(names) if name is not None]
         codes: dict[str | None, int] = {name: code for code, name in enumerate(levels)}
         recode = np.array([*map(codes.get, names), None], np.float64)
@@ -134,19 +136,19 @@ class Survey:
             self.seen.add(POINT)
         return found
 
-    def _inspect(self, column: str) -> Coding | Doubt:
+    def _inspect(self, column: str) -> Coding | Ambiguity:
         self._count(column)
         self.database.run(f"""
             CREATE OR REPLACE TABLE texts AS
-            SELECT {spellings.trimmed("raw")} AS t, n, first FROM counts
-            WHERE lower(t) NOT IN ({", ".join(map(literal, spellings.PLACEHOLDERS))})""")
+            SELECT {formats.trimmed("raw")} AS t, n, first FROM counts
+            WHERE lower(t) NOT IN ({", ".join(map(literal, formats.PLACEHOLDERS))})""")
         sample = f"(FROM texts ORDER BY n DESC, hash(t) LIMIT {_SAMPLE})"
         texts = [text for (text,) in self.database.rows(f"SELECT t FROM {sample}")]
-        if not any(map(spellings.PROMISING.match, texts)):
+        if not any(map(formats.PROMISING.match, texts)):
             return self._categories(column, texts)
         if all(map(str.isdecimal, texts)) and self._first(f"regexp_full_match(t, '{_CODE}')"):
             return self._levels(column)
-        shares = self._shares(list(spellings.SPELLINGS), sample)
+        shares = self._shares(list(formats.CELL_FORMATS), sample)
         shares = self._shares([s for s, share in shares.items() if share > 0.25], "texts")
         best = max(shares, key=shares.__getitem__, default=None)
         if best is None or (best.kind == "boolean" and shares[best] < 1):
@@ -157,41 +159,41 @@ class Survey:
         if (rival := _RIVALS.get(best)) is None or shares.get(rival) != 1:
             self.seen.add(best)
         elif differing := self._first(f"({best.sql}) != ({rival.sql})"):
-            return Doubt(best, *differing)
+            return Ambiguity(best, *differing)
         return Coding(best.kind, best.on(column))
 
-    def _settle(self, column: str, doubt: Doubt, separator: str) -> Coding:
+    def _settle(self, column: str, unclear: Ambiguity, separator: str) -> Coding:
         """Read a doubtful column as the file's other columns are written, or else refuse it."""
-        shown = self.seen & {doubt.spelling, _RIVALS[doubt.spelling]}
-        kind, dotted = doubt.spelling.kind, "." in doubt.text
-        if kind == "date" and re.match(r"\d+\.", doubt.text):
+        shown = self.seen & {unclear.form, _RIVALS[unclear.form]}
+        kind, dotted = unclear.form.kind, "." in unclear.text
+        if kind == "date" and re.match(r"\d+\.", unclear.text):
             shown = {DAY_FIRST}  # nobody puts the month first between dots
         if kind == "number" and not shown and (separator == "," or (dotted and separator != ";")):
             shown = {POINT}
         if len(shown) != 1:
             raise InputError(
-                f"{self._cell(column, doubt.row)}: {doubt.text!r} can be read as two different "
+                f"{self._cell(column, unclear.row)}: {unclear.text!r} can be read as two different "
                 f"{kind}s; {_CURES[kind]}"
             )
         return Coding(kind, shown.pop().on(column))
 
-    def _refuse_strays(self, column: str, spelling: Spelling, share: float, distinct: int) -> None:
+    def _refuse_strays(self, column: str, form: CellFormat, share: float, distinct: int) -> None:
         """A few odd cells must not turn a column of numbers or dates into categories."""
-        text, row = self._first(f"({spelling.sql}) IS NULL") or ("", 0)
-        fitting = self.database.rows(f"SELECT count({spelling.sql}) FROM texts")[0][0]
+        text, row = self._first(f"({form.sql}) IS NULL") or ("", 0)
+        fitting = self.database.rows(f"SELECT count({form.sql}) FROM texts")[0][0]
         codes = fitting < 50 and re.fullmatch(r"\d+[A-Z+]", text)  # as in 10, 11A, 11B, 12+
         if not codes and (share >= 0.95 or fitting > max(_FEW, distinct / 2)):
             raise InputError(
-                f"{self._cell(column, row)}: {text!r} is not a {spelling.kind} like the column's "
+                f"{self._cell(column, row)}: {text!r} is not a {form.kind} like the column's "
                 "other cells; correct it or leave it empty"
             )
-        _warn(f"{self._cell(column, row)}: {text!r} is not a {spelling.kind}, {_AS_CATEGORIES}")
+        _warn(f"{self._cell(column, row)}: {text!r} is not a {form.kind}, {_AS_CATEGORIES}")
 
     def _categories(self, column: str, texts: list[str]) -> Coding:
         name = self.labels[column]
         self._note_measures(column, texts)
         spelled: dict[str, str] = {}
-        for text in map(spellings.tidied, texts):
+        for text in map(formats.tidied, texts):
             key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
             if spelled.setdefault(key, text) != text and len(key) > 1:
                 _warn(f"column {name!r}: {spelled[key]!r} and {text!r} count as two categories")
@@ -204,8 +206,8 @@ class Survey:
             name = self.labels[column]
             _warn(f"column {name!r}: {measures[0]!r} is text, not a number, {_AS_CATEGORIES}")
 
-    def _shares(self, candidates: list[Spelling], texts: str) -> dict[Spelling, float]:
-        """The share of the cells that each spelling can read."""
+    def _shares(self, candidates: list[CellFormat], texts: str) -> dict[CellFormat, float]:
+        """The share of the cells that each format can read."""
         shares = [f"sum(if(({s.sql}) IS NULL, 0, n)) / sum(n)" for s in candidates]
         found = self.database.rows(f"SELECT {', '.join(shares)} FROM {texts}")[0] if shares else ()
         return dict(zip(candidates, found, strict=True))
@@ -245,8 +247,8 @@ def _as_values(coding: Coding) -> Coding:
 
 def _guess(column: str, cells: Iterable[str], points_certain: bool) -> tuple[Coding, str] | None:
     """A plain coding that suits the first cell, and the check that every cell must pass."""
-    first = next((cell for cell in cells if cell and cell not in spellings.MISSING), "0")
-    if re.fullmatch(spellings.UTC_FORM, first):
+    first = next((cell for cell in cells if cell and cell not in formats.MISSING), "0")
+    if re.fullmatch(formats.UTC_FORM, first):
         return Coding("date", ISO.on(column)), f"{ISO.on(column)} NOT NULL OR {column} IN {_GAPS}"
     if re.fullmatch(r"[-+\d.eE ]+", first):
         return Coding("number", f"try_cast({column} AS DOUBLE)"), _is_plain(column, points_certain)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import rulebandit as rb
-from rulebandit.rules.distil import distil
 from rulebandit.rules.literals import at_least
+from rulebandit.rules.rule_list import distil
 from rulebandit.tables.frames import as_table
 from rulebandit.tables.schema import Schema
 

@@ -27,7 +27,7 @@ _CURRENCY = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|{_CODES})"
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
 
-class Spelling(NamedTuple):
+class CellFormat(NamedTuple):
     kind: Kind
     usual: str  # the code of a cell in the simplest form, which is quick to tell; or else NULL
     others: str = "NULL"
@@ -51,7 +51,7 @@ def days(moment: str) -> str:
     return f"epoch_us({moment}) / 86400e6"
 
 
-def _number(point: str, thousands: str) -> Spelling:
+def _number(point: str, thousands: str) -> CellFormat:
     """Also with a currency, a percent sign, or an accountant's brackets for a minus."""
     signed = r"regexp_replace(replace(t, '−', '-'), '^\((.*)\)$', '-\1')"  # noqa: RUF001
     bare = rf"regexp_replace({signed}, '^([-+]?){_CURRENCY}\pZ?|\pZ?(?:{_CURRENCY}|%)$', '\1')"
@@ -63,14 +63,14 @@ def _number(point: str, thousands: str) -> Spelling:
     plain = f"replace(regexp_replace({bare}, '{gap}', '', 'g'), '{point}', '.')"
     usual = f"try_cast(replace(t, '{point}', '.') AS DOUBLE)"
     value = f"try_cast({plain} AS DOUBLE) / if(ends_with(t, '%'), 100, 1)"
-    return Spelling(
+    return CellFormat(
         "number",
         rf"if(regexp_full_match(t, '-?\d+([{point}]\d+)?'), {usual}, NULL)",
         f"if(regexp_full_match({bare}, '{form}'), {value}, NULL)",
     )
 
 
-def _date(order: str) -> Spelling:
+def _date(order: str) -> CellFormat:
     """Dates whose order is beyond doubt, and those in the given order of day and month."""
     numeric = [order.replace("/", mark) + mark + year for mark in "/.-" for year in ("%y", "%Y")]
     named = ["%d %b %Y", "%d-%b-%y", "%d-%b-%Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d%b%Y"]
@@ -81,20 +81,20 @@ def _date(order: str) -> Spelling:
         WHEN NOT regexp_matches(t, '^\d\d?\.\d\d?\.\d$|^\d\.\d\d?\.\d\d$|^\d\d\.\d\.\d\d$')
         THEN try_strptime(replace(t, ',', ''), {formats}) END"""
     short = rf"if(regexp_full_match(t, '\d\d?[./]\d\d?[./]\d{{4}}'), {days(whole)}, NULL)"
-    return Spelling("date", f"coalesce({ISO.usual}, {short})", days(moment))
+    return CellFormat("date", f"coalesce({ISO.usual}, {short})", days(moment))
 
 
-BOOLEAN = Spelling(
+BOOLEAN = CellFormat(
     "boolean",
     "CASE WHEN t = 'false' OR t = 'False' THEN 0 WHEN t = 'true' OR t = 'True' THEN 1 END",
     "CASE lower(t) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END",
 )
 UTC_FORM = r"\d{4}-\d\d-\d\d([ T][\d:.]+(Z|\+00(:00)?)?)?"
-ISO = Spelling("date", days(f"if(regexp_full_match(t, '{UTC_FORM}'), try(t::TIMESTAMP), NULL)"))
+ISO = CellFormat("date", days(f"if(regexp_full_match(t, '{UTC_FORM}'), try(t::TIMESTAMP), NULL)"))
 POINT, COMMA = _number(".", ","), _number(",", ".")
 DAY_FIRST, MONTH_FIRST = _date("%d/%m"), _date("%m/%d")
-SPELLINGS = (BOOLEAN, POINT, COMMA, DAY_FIRST, MONTH_FIRST)
-# Text that does not start like this is in none of the spellings.
+CELL_FORMATS = (BOOLEAN, POINT, COMMA, DAY_FIRST, MONTH_FIRST)
+# Text that does not start like this is in none of the formats.
 PROMISING = re.compile(rf"(?i)\W*(\d|inf|true|false|({_CODES}|[a-z]+[^\w-])\W*\d)")
 
 

@@ -14,7 +14,7 @@ def names_of(data: Any) -> list[str]:
     return list(_keys(data) or as_table(data).columns)
 
 
-def picked(data: Any, names: Iterable[str]) -> Table:
+def selected(data: Any, names: Iterable[str]) -> Table:
     """The columns of these names, as a `Table`."""
     if not (keys := _keys(data)):
         return as_table(data).select(names)

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulebandit as rb
-from rulebandit.logs.diagnostics.balance import always_chance_of, cuts_of, dependent_columns
+from rulebandit.logs.diagnostics.balance import always_chance_of, dependent_columns
+from rulebandit.logs.reading.cuts import cuts_of
 from rulebandit.logs.reading.log import Log
 from rulebandit.logs.reading.opening import opened
 from rulebandit.logs.reading.roles import Roles

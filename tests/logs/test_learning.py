@@ -158,3 +158,12 @@ def test_a_policy_a_learner_and_a_function_are_evaluated_alike(shop, learned):
     assert evaluated(lambda row: "coupon", estimator="ips").value.mean == pytest.approx(by_hand)
     with pytest.raises(rb.InputError, match="did you mean 'coupon'"):
         evaluated(lambda row: "cupon")
+
+
+def test_series_are_paired_by_their_index_or_refused(shop, learned):
+    frame = shop.log().to_pandas()
+    shuffled = frame["bought"].sample(frac=1, random_state=0)
+    with pytest.raises(rb.InputError, match=r"log\['bought'\] are in different orders"):
+        shop.learn(dict(frame) | {"bought": shuffled})
+    frame.index, shuffled.index = frame.index + 7, shuffled.index + 7
+    assert shop.learn(dict(frame) | {"bought": shuffled}).value == learned.value

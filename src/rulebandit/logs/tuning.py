@@ -35,13 +35,21 @@ PROPENSITY_PAIRS, NEGATIVE_SAMPLES = 200_000, 3
 # An estimated propensity under this fraction of the action's overall share counts as no support.
 # Lower keeps more rows, with larger and less certain weights.
 TRIMMING = 0.05
+# The rows for the regressions behind the weights. More leave less noise in them, and take longer.
+WEIGHTING_ROWS = 30_000
+# Weights whose logarithms have a smaller standard deviation are not used. The confounding that this
+# lets through is at most so many standard deviations of the reward.
+EVEN_WEIGHTS = 0.02
+# The chance, in each of two families of tests, of weighting a log that does not need it. Higher
+# mends slighter confounding, and more often gives up precision for nothing.
+NEEDLESS_WEIGHTING = 0.01
 
 # Selection
 
 # A rule is in doubt unless the fold models give its action to this fraction of its rows, and is
 # then dropped unless that loses so many standard errors. Higher values of either drop more junk,
 # and more rules that are true but weak.
-STABILITY, PRUNING_ERRORS = 0.6, 1.5
+STABILITY, PRUNING_ERRORS = 0.4, 1.5
 # The most categories that a condition lists to keep to what was allowed. More save more rules, and
 # let a column of ids do it.
 MAX_BARRED_VALUES = 20

@@ -16,18 +16,15 @@ choice of sets, and passing over a slight excess.
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from rulebandit.core.arrays import Bytes, Flags, Floats
 from rulebandit.logs import tuning
+from rulebandit.logs.reading.cuts import Cuts
 from rulebandit.logs.reading.rows import Rows
 from rulebandit.logs.tuning import BUCKETS
-from rulebandit.tables.binning import binned, fit_binning
-from rulebandit.tables.schema import Schema
-from rulebandit.tables.table import Table
 
 
 def overrepresented(rows: Rows, propensities: Floats, actions: int) -> dict[int, float]:
@@ -59,27 +56,6 @@ def always_chance_of(rows: Rows) -> int | None:
     return int(np.argmin(readings)) if min(readings) < tuning.CALIBRATION_ERRORS else None
 
 
-class Cuts(NamedTuple):
-    """The ways to pick rows by one column."""
-
-    column: str
-    bins: Bytes  # (rows,)
-    members: Flags  # (sets, bins)
-
-
-def cuts_of(contexts: Table) -> list[Cuts]:
-    schema = Schema()
-    coded = schema.encode_table(contexts, lambda fields: None)
-    binning = fit_binning(schema.fields, coded)
-    columns = zip(
-        binning.slots, binned(binning, coded).T, binning.sizes, binning.ordered, strict=True
-    )
-    return [
-        Cuts(schema.fields[slot].name, bins, _sets(size + 2, ordered))
-        for slot, bins, size, ordered in columns
-    ]
-
-
 def dependent_columns(
     rows: Rows, cuts: list[Cuts], propensities: Floats, actions: int
 ) -> list[str]:
@@ -103,13 +79,6 @@ def telltale_columns(cuts: list[Cuts], rewarded: Flags) -> list[str]:
         if np.any((sizes >= tuning.TELLTALE_ROWS) & (hits >= tuning.TELLTALE_RATE * sizes)):
             found.append(column)
     return found
-
-
-def _sets(bins: int, ordered: bool) -> Flags:
-    """Sets of a column's bins, one a row: each bin and, if ordered, each side of each threshold."""
-    single = np.eye(bins, dtype=np.bool_)
-    above = np.triu(np.ones_like(single))[1:]
-    return np.vstack([single, above, ~above] if ordered else [single, ~single])
 
 
 def _excesses(

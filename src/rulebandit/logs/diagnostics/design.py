@@ -10,13 +10,13 @@ from rulebandit.core.errors import InputError
 from rulebandit.logs import tuning
 from rulebandit.logs.diagnostics.balance import (
     always_chance_of,
-    cuts_of,
     dependent_columns,
     overrepresented,
     telltale_columns,
 )
 from rulebandit.logs.estimation.periods import Periods
 from rulebandit.logs.estimation.setup import Propensities
+from rulebandit.logs.reading.cuts import cuts_of
 from rulebandit.logs.reading.log import Log
 from rulebandit.logs.wording import listed
 
@@ -102,7 +102,10 @@ def _check_periods(log: Log, periods: Periods) -> None:
         f"{shares[:, action].max():.0%} of the rows"
     )
     if not periods.complete.any():
-        raise InputError(f"{change}, and in no period did every action have a chance")
+        raise InputError(
+            f"{change}, and in no period did every action have a chance; keep only rows and "
+            "actions that were tested side by side, each under one spelling"
+        )
     if name in log.times or not _confounds(log, periods):
         return
     if name:

@@ -23,6 +23,7 @@ from rulebandit.logs.estimation.folds import Folds
 from rulebandit.logs.estimation.periods import Periods
 from rulebandit.logs.estimation.propensity import PropensityModel
 from rulebandit.logs.estimation.setup import Setup
+from rulebandit.logs.estimation.weighting import stabilised_weights
 from rulebandit.logs.reading.log import Log
 from rulebandit.logs.reading.rows import Rows
 from rulebandit.rules.policy import Policy
@@ -60,6 +61,7 @@ class CrossFitter:
         self.sign = -1.0 if setup.minimise else 1.0
         self.costs: Floats = np.array([setup.costs.get(action, 0.0) for action in log.actions])
         self.shares: Floats = log.counts / len(log)
+        self._weights = self._sample_weights()
 
     def propensities(self, rows: Rows, model: PropensityModel | None) -> Floats:
         if model:
@@ -82,9 +84,25 @@ class CrossFitter:
         features = log.features if features is None else features
         agent = RuleBandit(log.actions, log.seed, costs=self.setup.costs)
         actions, rewards = log.actions.names(rows.actions), self.sign * rows.rewards
-        agent.study(rows.contexts.select(features), actions, rewards)
+        weights = None if self._weights is None else self._weights[places]
+        allowed = None
+        if not log.always_allowed.all():
+            allowed = ~log.ruled_out[rows.allowed]
+            allowed[np.arange(len(rows)), rows.actions] = True  # whatever is listed, it was taken
+        agent.study(
+            rows.contexts.select(features), actions, rewards, weights=weights, allowed=allowed
+        )
         propensity = self._propensity_model(rows) if scores else None
         return FoldModel(agent, features, distil(agent), propensity)
+
+    def _sample_weights(self) -> Floats | None:
+        log, rows = self.log, self.log.sample
+        if self.setup.propensities == "estimated" and not (self.periods or log.times):
+            return None  # estimated from the features, so they hold nothing more
+        propensities = self.propensities(rows, self._propensity_model(rows))
+        return stabilised_weights(
+            rows.contexts.select(log.features), rows.actions, rows.rewards, propensities, log.seed
+        )
 
     def _propensity_model(self, rows: Rows) -> PropensityModel | None:
         if self.setup.propensities != "estimated":

@@ -150,6 +150,8 @@ def _reasons(findings: Findings) -> Iterator[str]:
     digits, best = digits_for(findings), named(findings, findings.best_fixed_action)
     if findings.health.obstacle:
         yield findings.health.obstacle.reason
+        if findings.health.obstacle.kind == "no common action":
+            return
     elif not has_rules(findings):
         yield "The search found no group of rows for which another action is clearly better."
     elif not findings.personalise:

@@ -1,0 +1,79 @@
+"""Weights under which the reward model is not confounded by what the context leaves out.
+
+Where a propensity p depends on something outside the context x, the rows that got an action are not
+like the others with their x. Weights 1 / p mend that, and so does g(x, a) / p for any g, which
+stabilises them (Robins, Hernán and Brumback 2000). Here
+
+    w = exp(-u),   u = log p - E[log p | x, a],
+
+which is 1 wherever the context explains p. An error in that regression costs only precision.
+Weights are truncated at √n times their mean (Ionides 2008).
+
+Weights can cost most of a log's precision, as in that of a bandit which learned as it went. So they
+are used only if u is tied to the reward's residual e = r - E[r | x, a], after DuMouchel and Duncan
+(1983): z = Σ u e / √(Σ (u e)²), for each action, on all rows and on those that one column picks.
+
+Our own heuristics: the geometric mean as g, RuleBandit for both regressions, and the sets of rows.
+The test also sees the rewards of rows that are later scored, but passes on only its yes or no.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+from rulebandit.core.arrays import Floats, Ints
+from rulebandit.learners.rulebandit.agent import RuleBandit
+from rulebandit.logs import tuning
+from rulebandit.logs.reading.cuts import cuts_of
+from rulebandit.tables.table import Table
+
+
+def stabilised_weights(
+    contexts: Table, actions: Ints, rewards: Floats, propensities: Floats, seed: int
+) -> Floats | None:
+    """None where no weights are needed. An infinite propensity, which was trimmed, counts as 1."""
+    logs = np.log(np.minimum(propensities, 1))
+    logs -= (np.bincount(actions, logs) / np.maximum(np.bincount(actions), 1))[actions]
+    if logs.std() < tuning.EVEN_WEIGHTS:
+        return None
+    unexplained = _residuals(contexts, actions, logs, seed)
+    if unexplained.std() < tuning.EVEN_WEIGHTS:
+        return None
+    if not _differs_from_zero(
+        contexts, actions, unexplained * _residuals(contexts, actions, rewards, seed)
+    ):
+        return None
+    weights = np.exp(-unexplained)
+    return np.asarray(np.minimum(weights, weights.mean() * np.sqrt(len(weights))))
+
+
+def _residuals(contexts: Table, actions: Ints, values: Floats, seed: int) -> Floats:
+    """What the context and the action leave unexplained."""
+    model, step = RuleBandit(range(actions.max() + 1), seed), tuning.WEIGHTING_ROWS
+    some = np.random.default_rng(seed).permutation(len(values))[:step]
+    model.study(contexts.take(some), actions[some], values[some])
+    pieces = np.array_split(np.arange(len(values)), 1 + len(values) // step)
+    fits = [model.expected(contexts.take(at))[np.arange(len(at)), actions[at]] for at in pieces]
+    return np.asarray(values - np.concatenate(fits))
+
+
+def _differs_from_zero(contexts: Table, actions: Ints, products: Floats) -> bool:
+    count = actions.max() + 1
+
+    def scores(bins: Ints, members: Floats) -> Floats:
+        sums, squares = (
+            members
+            @ np.bincount(bins * count + actions, amounts, members.shape[1] * count).reshape(
+                -1, count
+            )
+            for amounts in (products, products**2)
+        )
+        return np.asarray(np.abs(sums) / np.sqrt(np.where(squares, squares, 1)))
+
+    overall = scores(0 * actions, np.ones((1, 1)))
+    cuts = cuts_of(contexts)
+    within = np.vstack(
+        [overall, *(scores(c.bins.astype(np.int64), c.members.astype(float)) for c in cuts)]
+    )
+    return any(
+        z.max() > -ndtri(tuning.NEEDLESS_WEIGHTING / (2 * z.size)) for z in (overall, within)
+    )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Array
+from rulebandit.core.arrays import Array, Flags, Floats, Ints
 from rulebandit.core.jit import kernel
 
 
@@ -18,7 +18,7 @@ class Literal(NamedTuple):
     """Holds when `low <= x[slot] <= high`, or, if `negated`, when it does not.
 
     A missing value is NaN, so it lies in no range. The forms in use are `equal` and `present`,
-    plain or negated, and `under` and `at_least`, which are never negated.
+    plain or negated, and `under` and `at_least`, which only bans negate, to take in the blanks.
     """
 
     slot: int
@@ -43,6 +43,14 @@ RECORD = np.dtype((np.record, _FIELDS))
 def holds(literal: Any, value: Any) -> Any:
     """Whether a literal or its record holds for the value in its slot, or for each of many."""
     return ((literal.low <= value) & (value <= literal.high)) != (literal.negated != 0)
+
+
+def all_hold(term: Term, contexts: Floats, rows: Ints) -> Flags:
+    """Whether a term holds, for some rows of coded contexts."""
+    inside = np.ones(len(rows), np.bool_)
+    for literal in term:
+        inside &= holds(literal, contexts[:, literal.slot][rows])
+    return inside
 
 
 def as_records(literals: Iterable[Literal]) -> Array:

@@ -20,6 +20,7 @@ REST_BIN = 1  # values under the first threshold, or rare categories
 FIRST_EDGE_BIN = 2  # bin FIRST_EDGE_BIN + b starts at edge b
 MAX_BINS = 256  # so that a bin is a byte
 MAX_EDGES = MAX_BINS - FIRST_EDGE_BIN
+HUGE = 1e290  # rounding a larger number would overflow
 
 _SAMPLE_ROWS = 8192  # more place the quantiles better, and take longer to sort
 _RAREST_CATEGORY = 2000  # one row in so many; rarer ones could support no rule, and cost time
@@ -28,7 +29,6 @@ _FINEST_STEP = 12  # times closer than usual; finer finds exact thresholds, and 
 _LOW_TAIL, _HIGH_TAIL, _NEAR_ANCHOR = 2.0, 1.5, 2.0  # how fast the steps widen away from each
 _MIN_ID_ROWS = 20  # fewer whole numbers may well differ by chance
 _ID_CROWDING = 16  # twice the repeats that chance would have given
-_HUGE = 1e290  # rounding a larger number would overflow
 
 
 class Binning(NamedTuple):
@@ -120,9 +120,9 @@ def _thresholds(values: Floats, wanted: int, anchors: Ints, out: Floats) -> int:
     for end in range(1, size + 1):
         if end < size and values[end] == values[start]:
             continue
-        if (end > due or end == size) and abs(values[start]) < _HUGE and count < out.size:
+        if (end > due or end == size) and abs(values[start]) < HUGE and count < out.size:
             if low == low:
-                out[count] = _roundest(low, values[start])
+                out[count] = roundest(low, values[start])
                 count += 1
             step = min(_LOW_TAIL * start, (size - start) / _HIGH_TAIL)
             for anchor in anchors:
@@ -134,7 +134,7 @@ def _thresholds(values: Floats, wanted: int, anchors: Ints, out: Floats) -> int:
 
 
 @kernel
-def _roundest(low: float, high: float) -> float:
+def roundest(low: float, high: float) -> float:
     """The number with the fewest digits in (low, high]."""
     finest = math.floor(math.log10(max(high - low, 1e-290)))
     for turn in range(5):

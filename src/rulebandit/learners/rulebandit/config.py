@@ -173,3 +173,10 @@ POLICY_ROWS = 24_000
 PRICE_OF_ERRORS, PRICE_OF_NOISE = 0.12, 0.35  # standard errors that a condition must add
 NOTABLE_EFFECT = 0.05  # prior standard deviations
 SHOWN_EFFECTS = 8
+
+# Bans. Readier tests keep a policy out of them sooner, and more often take bad luck for one.
+BAN_MARGIN = 4.0  # nats
+STRAY_OFFERS = 0.05  # of the usual rate, that a ban may hold; more takes a scarce action for banned
+SHORTEST_BAN_WINDOW = 128  # offers; fewer drop an action sooner, and for a briefer outage
+MISSED_OFFERS = 7  # that the usual rate would have given, before an action is dropped everywhere
+LIFTING_OFFERS, LIFTING_WINDOW = 5, 20  # fewer bring it back sooner, and for a few stray calls

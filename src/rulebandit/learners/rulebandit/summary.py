@@ -1,4 +1,5 @@
 """The model as a policy: a short rule list, distilled from its expectations on remembered rows.
+It keeps out of the places where an action is not on offer, which `bans` finds.
 
 A condition must add at least a *price* to the mean reward. It is a part of that mean's standard
 error, by a heuristic of our own:
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from rulebandit.learners.rulebandit import config
+from rulebandit.learners.rulebandit.bans import find_bans
 from rulebandit.learners.rulebandit.model.link import Link, scaled, unscaled
 from rulebandit.learners.rulebandit.offers import Offers
 from rulebandit.learners.rulebandit.refit import Fit
@@ -30,6 +32,9 @@ def summary(
     state, link, rows = fit.state, fit.state.link, fit.state.buffer.rows
     sample = rows.take(slice(0, None, 1 + rows.size // config.POLICY_ROWS))
     contexts = np.ascontiguousarray(sample.contexts[:, : len(schema.fields)])
+    bans = find_bans(offers, rows, schema.fields)
+    if bans and not sample.size:
+        contexts = offers.contexts
     values = expected_rewards(state, contexts)
     # Stacking weights wander, and the forecasts' level with them. Print the level that was seen.
     seen = unscaled(link, scaled(link, sample.rewards))
@@ -38,7 +43,9 @@ def summary(
     likeliest = np.argsort(-fit.search.pool.inclusion, kind="stable")
     seeds = [state.rules.term(j) for j in likeliest if j]
     price = _price(rows, link)
-    return distil(schema, actions, contexts, values, seeds, price=price, max_rules=max_rules)
+    return distil(
+        schema, actions, contexts, values, seeds, price=price, max_rules=max_rules, bans=bans
+    )
 
 
 def _price(rows: Rows, link: Link) -> float:

@@ -32,26 +32,35 @@ _UNBOUNDED = 1e300
 
 
 class BinMasks:
-    """Bins for coded `rows` with these `best` actions. The table's order of columns is ignored."""
+    """Bins for coded `rows` with these `best` actions. The table's order of columns is ignored.
+
+    The `binding` terms get all of their columns and edges. If there are any, conditions say exactly
+    what masks do; otherwise they may be simpler ones that agree on these rows.
+    """
 
     def __init__(
-        self, fields: list[Field], rows: Floats, best: Ints, seeds: Sequence[Term]
-    ) -> None:
+        self, fields: list[Field], rows: Floats, best: Ints, seeds: Sequence[Term],
+        binding: Sequence[Term],
+    ) -> None:  # fmt: skip
         quantiles = fit_binning(fields, rows)
         usual = dict(zip(quantiles.slots.tolist(), _edges_of(quantiles), strict=True))
-        seeded = {slot: edges for slot, edges in _edges_in(seeds).items() if slot in usual}
+        bound = _edges_in(binding).keys()
+        used = _edges_in([*binding, *seeds])
+        seeded = {slot: edges for slot, edges in used.items() if slot in usual or slot in bound}
 
         def by_name(slot: int) -> tuple[bool, int, str]:
             return fields[slot].kind != "text", len(fields[slot].name), fields[slot].name
 
-        chosen = set(list(seeded)[: config.SEEDED_COLUMNS])
+        chosen = bound | list(seeded)[: config.SEEDED_COLUMNS]
         others = sorted(usual.keys() - chosen, key=by_name)
         if len(others) > config.OTHER_COLUMNS:
             strength = dict(zip(usual, _chi_squared(quantiles, rows, best), strict=True))
             others.sort(key=lambda slot: -strength[slot])
         self.slots = sorted([*chosen, *others[: config.OTHER_COLUMNS]], key=by_name)
-        self._fields, self._rows = fields, rows
-        self._edges = [_edges(fields[s], [*seeded.get(s, []), *usual[s]]) for s in self.slots]
+        self._fields, self._rows, self._exact = fields, rows, bool(binding)
+        self._edges = [
+            _edges(fields[s], [*seeded.get(s, []), *usual.get(s, [])]) for s in self.slots
+        ]
         self._penalties = [
             _penalties(fields[slot], edges, seeded.get(slot, []))
             for slot, edges in zip(self.slots, self._edges, strict=True)
@@ -72,7 +81,9 @@ class BinMasks:
                 continue
             kind = self._fields[literal.slot].kind
             flags = holds(literal, np.array([math.nan, _IN_REST_BIN[kind], *self._edges[column]]))
-            if kind != "text" and (inside := REST_BIN + np.flatnonzero(flags[REST_BIN:])).size:
+            if kind == "text":
+                flags[REST_BIN] |= not flags.any()  # a category that has no bin of its own
+            elif (inside := REST_BIN + np.flatnonzero(flags[REST_BIN:])).size:
                 flags[inside[0] : inside[-1]] = True
             mask[self.starts[column] : self.starts[column + 1]] &= flags
         return mask
@@ -87,7 +98,7 @@ class BinMasks:
         missing, rest = bool(flags[MISSING_BIN]), bool(flags[REST_BIN])
         if field.kind == "boolean":
             # Where no value was missing, "not x" says the same as "x = false".
-            missing |= rest and not np.isnan(cells).any()
+            missing |= rest and not (self._exact or np.isnan(cells).any())
             return flag(field.name, rest, bool(flags[FIRST_EDGE_BIN]), missing)
         if field.kind == "text" or not flags[REST_BIN:].any():
             listed = np.array(edges)[flags[FIRST_EDGE_BIN:] != rest].tolist()
@@ -97,7 +108,7 @@ class BinMasks:
         values = np.unique(cells[cells == cells])
         within = values[(low <= values) & (values < high)]
         one_count = high - low == 1 and np.all(values == np.floor(values))
-        if len(within) == 1 and (one_count or values.tolist() == [0, 1]):
+        if not self._exact and len(within) == 1 and (one_count or values.tolist() == [0, 1]):
             return listing(field, "in", within.tolist(), missing)
         return between(field, low, high, missing)
 

@@ -6,6 +6,7 @@ FINISHING_COST = 0.0003  # of a condition in a nearly perfect list; less finishe
 COST_PER_LOSS = 20  # between the two, a condition costs 1 part in so many of the list's loss
 READABLE_RULES, LONG_LIST_COST = 20, 0.0125  # what each rule past so many costs besides
 MAX_RULES = 200
+BAN_COST = 1024.0  # of a banned action; less leaves more of the rare bans to a cruder repair
 
 # Penalties, in conditions. Among nearly equal lists, they pick the one that is easiest to read.
 RULE_PENALTY = 0.5  # beside its conditions

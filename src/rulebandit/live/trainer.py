@@ -12,10 +12,11 @@ import numpy as np
 
 from rulebandit.core.errors import InputError
 from rulebandit.learners.rulebandit.agent import RuleBandit
-from rulebandit.live.store import Settings, Store
+from rulebandit.live.store import BATCH, Settings, Store
 from rulebandit.live.training import Training
 
 POLL_SECONDS = 0.1  # between looks at an idle journal: fewer learns sooner, and idles less
+GATHER_SECONDS = 0.03  # after a batch that was not full, since many small ones slow decisions down
 RETRY_SECONDS = 1.0  # after the disk failed
 YIELD_SECONDS = 0.001  # between batches of pruning, since locks are not fair to decisions
 COPY_SHARE = 0.05  # of the time, to copy the agent for decisions: more keeps the copy fresher
@@ -81,23 +82,24 @@ class Trainer:
             return copy.deepcopy(agent)
 
     def _run(self) -> None:
-        busy = True
-        while not self._stopping.wait(0 if busy else POLL_SECONDS):
+        pause = 0.0
+        while not self._stopping.wait(pause):
             try:
                 with self._working:
-                    busy = self._step()
+                    pause = self._step()
             except OSError as error:
                 if self.problem != str(error):
                     log.error("%s; trying again", error)
-                self.problem, busy = str(error), False
-                self._stopping.wait(RETRY_SECONDS)
+                self.problem, pause = str(error), RETRY_SECONDS
             except Exception as error:
                 self.problem = f"learning has stopped: {error}"
                 log.exception(self.problem)
                 return
 
-    def _step(self) -> bool:
-        busy, training = self._learn(), self.training
+    def _step(self) -> float:
+        """Do what is due, and return the seconds until the next step."""
+        training, start = self.training, self.training.position
+        busy = self._learn()
         now, unsaved = time.monotonic(), training.position - training.saved_position
         if now >= self._prune_due:
             self._prune()
@@ -108,7 +110,9 @@ class Trainer:
             self._snapshot_due = time.monotonic() + SNAPSHOT_SECONDS
         self._wal_is_clean = self._wal_is_clean or self._store.empty_wal()
         self.problem = None
-        return busy
+        if training.position - start >= BATCH:
+            return 0.0
+        return GATHER_SECONDS if busy else POLL_SECONDS
 
     def _learn(self) -> bool:
         """Take one batch through each stage; False if there was nothing to do."""

@@ -194,6 +194,19 @@ def test_the_agent_is_told_what_was_on_offer(journal, monkeypatch):
     assert offers == [[False, True], [True, True], [True, False], [True, True]]
 
 
+def test_the_policy_advises_only_what_was_allowed(tmp_path):
+    people = [{"age": 10 + i % 30} for i in range(300)]
+    for seed in range(3):
+        with rb.Journal(tmp_path / str(seed), ["juice", "beer"], seed=seed) as journal:
+            for _ in range(4):
+                asked = [Request(p, ["juice"] if p["age"] < 18 else None) for p in people]
+                tickets = journal.answer(asked)
+                journal.reward_many([t.id for t in tickets], [t.action == "beer" for t in tickets])
+                journal.catch_up()
+            advised = journal.agent().policy().apply(people).tolist()
+        assert advised == ["juice" if person["age"] < 18 else "beer" for person in people]
+
+
 def test_series_are_paired_by_their_index(journal, tmp_path):
     frame = pd.DataFrame({"x": [1, 2, 3], "id": ["u", "v", "w"]}, index=[30, 10, 20])
     journal.decide_many(frame[["x"]], ids=frame["id"].sort_index())

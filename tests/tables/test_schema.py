@@ -9,8 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rulebandit.core.errors import InputError
+from rulebandit.tables import schema as module
 from rulebandit.tables.frames import as_table
-from rulebandit.tables.schema import MAX_COLUMNS, MAX_LEVEL_LENGTH, MAX_LEVELS, OTHER, Schema
+from rulebandit.tables.schema import (
+    COUNTERS,
+    FIRST_REPEATS,
+    FREE_LEVELS,
+    MAX_COLUMNS,
+    MAX_LEVEL_LENGTH,
+    OTHER,
+    Schema,
+)
 
 CELLS = {
     "city": st.sampled_from(["Oslo", "Rome", "a 'b'|c", "", " "]),
@@ -76,11 +85,57 @@ def test_coded_rows_give_the_table_back(rows):
 
 def test_an_id_column_cannot_fill_memory():
     schema = Schema()
-    rows = schema.encode_table(as_table({"id": [f"u{n}" for n in range(3 * MAX_LEVELS)]}), admit)
-    assert (rows[MAX_LEVELS:] == OTHER).all()
+    rows = schema.encode_table(as_table({"id": [f"u{n}" for n in range(3 * FREE_LEVELS)]}), admit)
+    assert (rows[FREE_LEVELS:] == OTHER).all()
     assert schema.encode({"id": "one more"}, admit)[0] == OTHER
-    assert len(schema.fields[0].codes) == MAX_LEVELS
+    assert len(schema.fields[0].codes) == FREE_LEVELS
+    assert len(schema.fields[0].counts) <= COUNTERS
     assert knowing({"note": "x" * (MAX_LEVEL_LENGTH + 1)}).fields[0].codes == {}
+
+
+def crowded():
+    schema = Schema()
+    schema.encode_table(as_table({"id": [f"u{n}" for n in range(FREE_LEVELS)]}), admit)
+    return schema
+
+
+@pytest.mark.parametrize("every", [1, 20, 500])
+def test_a_common_text_gets_a_code_among_any_number_of_one_offs(every):
+    cells = [f"v{n}" if n % every else "common" for n in range(40 * every)]
+    schema = crowded()
+    assert schema.encode_table(as_table({"id": cells}), admit)[-every] == FREE_LEVELS
+    assert schema.fields[0].levels[FREE_LEVELS:] == ["common"]
+
+
+def test_texts_that_repeat_for_a_while_leave_room_for_one_that_stays():
+    schema, sessions = crowded(), [f"s{n // (2 * FIRST_REPEATS)}" for n in range(200_000)]
+    schema.encode_table(as_table({"id": sessions}), admit)
+    assert len(schema.fields[0].codes) == FREE_LEVELS + 2000
+    assert schema.encode_table(as_table({"id": ["new"] * 40}), admit)[-1] != OTHER
+
+
+@quick
+@given(st.lists(st.lists(st.sampled_from([*"abcdefgh", " ", None]), max_size=30), max_size=4))
+def test_a_crowded_column_codes_batches_as_single_calls_and_looking_counts_nothing(batches):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("FREE_LEVELS", "COUNTERS", "FIRST_REPEATS", "LEVELS_PER_DOUBLING"):
+            patch.setattr(module, name, 2)
+        single, batched, mixed = (knowing({"id": "first"}) for _ in range(3))
+        for turn, cells in enumerate(filter(None, batches)):
+            rows = [{"id": cell} for cell in cells]
+            looked = one_by_one(mixed, rows, None)
+            np.testing.assert_array_equal(looked, batched.encode_table(as_table(rows)))
+            expected = one_by_one(single, rows)
+            np.testing.assert_array_equal(batched.encode_table(as_table(rows), admit), expected)
+            if turn % 2:
+                mixed.encode_table(as_table(rows), admit)
+            else:
+                one_by_one(mixed, rows)
+            np.testing.assert_array_equal(
+                mixed.encode(rows[-1]), batched.encode_table(as_table(rows))[-1]
+            )
+        states = [(s.fields[0].codes, s.fields[0].counts) for s in (single, batched, mixed)]
+        assert states[0] == states[1] == states[2]
 
 
 REFUSED = [

@@ -44,7 +44,11 @@ def opening(learner: Any) -> Stored:
             ],
         },
         model={"attributes": flattened(added)} if added else {},
-        checkpoint={"version": learner._state_version, "rng": learner.rng},
+        checkpoint={
+            "version": learner._state_version,
+            "rng": learner.rng,
+            "uncoded": [list(map(list, f.counts.items())) for f in learner.schema.fields],
+        },
     )
 
 
@@ -62,6 +66,10 @@ def restored(cls: Any, stored: Stored) -> Any:
     learner.schema = schema_of(evidence["columns"])
     if checkpoint.get("version") == cls._state_version:
         learner.rng = checked(checkpoint["rng"], np.uint64, Shape("1"), "checkpoint.rng", {})
+        for field, uncoded in zip(
+            learner.schema.fields, checkpoint.get("uncoded", []), strict=False
+        ):
+            field.counts = {str(text): int(count) for text, count in uncoded}
     else:
         checkpoint = {}
     learner._restore(Stored(evidence=evidence, model=model, checkpoint=checkpoint))

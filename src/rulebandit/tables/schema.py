@@ -2,6 +2,11 @@
 
 A coded context is an array of floats with one slot per column, coded as in `table.Column`.
 Slots and category codes never change once given. Text that has no code is `OTHER`.
+
+A column's first 10,000 texts get codes at once. Later ones must repeat, as counted by the
+frequent-items summary of Misra and Gries (1982): with k counters, a text that makes up over 1 / k
+of the uncoded cells has a count that grows without end. Our own heuristic: the count needed doubles
+with each 1,000 further codes, so codes grow only with the logarithm of the traffic.
 """
 
 import math
@@ -19,9 +24,13 @@ from rulebandit.core.saving import storable
 from rulebandit.tables.table import Column, Kind, Table, as_context, classify
 
 MAX_COLUMNS = 10_000
-MAX_LEVELS = 10_000  # per column, so that an id column cannot fill memory
 MAX_LEVEL_LENGTH = 1_000
 OTHER = -1.0
+
+FREE_LEVELS = 10_000  # per column; more tell rare categories apart, and let ids take more memory
+COUNTERS = 1_000  # more notice a rarer text, and take more memory
+FIRST_REPEATS = 8  # fewer give a code sooner, and to ids too: `act` and `learn` each count
+LEVELS_PER_DOUBLING = 1_000  # more admit a stream of short-lived texts for longer
 
 
 @storable
@@ -32,26 +41,46 @@ class Field:
     name: str
     kind: Kind
     codes: dict[str, float] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict, compare=False, repr=False)  # of uncoded
 
     @property
     def levels(self) -> list[str]:
         return list(self.codes)
 
-    def code(self, text: str, admit: bool) -> float:
-        if admit and len(self.codes) < MAX_LEVELS and len(text) <= MAX_LEVEL_LENGTH:
-            return self.codes.setdefault(text, float(len(self.codes)))
-        return self.codes.get(text, OTHER)
+    @property
+    def crowded(self) -> bool:
+        """Whether a new text must repeat to get a code."""
+        return len(self.codes) >= FREE_LEVELS
+
+    def admit(self, text: str) -> float:
+        """Hear a text once more, and give its code if it has or now earns one."""
+        codes, counts = self.codes, self.counts
+        if text in codes or len(text) > MAX_LEVEL_LENGTH:
+            return codes.get(text, OTHER)
+        if (further := len(codes) - FREE_LEVELS) >= 0:
+            count = counts.get(text, 0) + 1
+            if count < FIRST_REPEATS << further // LEVELS_PER_DOUBLING:
+                counts[text] = count
+                if len(counts) > COUNTERS:
+                    self.counts = {other: n - 1 for other, n in counts.items() if n > 1}
+                return OTHER
+            del counts[text]
+        return codes.setdefault(str.__str__(text), float(len(codes)))
 
     def look_up(self, value: Any) -> float:
-        """The code of any value that changes nothing in the field; others raise KeyError."""
+        """The code that any value has now. Raises KeyError if it misfits, or needs only be heard
+        to get one."""
         if value is None:
             return math.nan
-        if type(value) is str and value in self.codes:
-            return self.codes[value]
+        if type(value) is str:
+            if value in self.codes:
+                return self.codes[value]
+            if len(self.codes) >= FREE_LEVELS and value.strip(" "):
+                return OTHER
         if self.kind == "number" and type(value) in (int, float):
             return value  # type: ignore[no-any-return]
         kind, code = classify(self.name, value)
-        if kind not in ("blank", self.kind) or (kind == "text" and len(self.codes) < MAX_LEVELS):
+        if kind not in ("blank", self.kind) or (kind == "text" and not self.crowded):
             raise KeyError(value)
         return self.codes.get(code, OTHER) if kind == "text" else float(code)
 
@@ -83,6 +112,7 @@ class Schema:
     _lookups: list[Callable[[Any], float]]  # the code of a value, for each slot
     _pack: Callable[..., None]  # writes codes into `_row`
     _coded: tuple[Any, ...] | None  # the values that `_row` holds now
+    _crowded: list[tuple[int, Callable[[str], float]]]  # slots that count texts, and their `admit`
 
     def __init__(self, fields: list[Field] | None = None) -> None:
         self._adopt(fields or [])
@@ -98,6 +128,10 @@ class Schema:
                     self._coded = None
                     self._pack(self._row, 0, *map(call, self._lookups, cells))
                     self._coded = cells
+                if self._crowded and widen:
+                    for slot, admit in self._crowded:
+                        if self._row.item(slot) == OTHER and (code := admit(cells[slot])) != OTHER:
+                            self._row[slot] = code
                 return self._row
         except (KeyError, TypeError, ValueError, struct.error):
             pass
@@ -118,6 +152,7 @@ class Schema:
             for name, column in present.items()
             if name in self.slots
         }
+        self._reset()
         for start in range(0, len(table), 4096):  # blocks keep the transposition in the cache
             for slot, codes in coded.items():
                 rows[start : start + 4096, slot] = codes[start : start + 4096]
@@ -139,12 +174,14 @@ class Schema:
         codes = [math.nan] * len(self.fields)
         for name, (kind, code) in cells.items():
             if (slot := self.slots.get(name)) is not None:
-                codes[slot] = (
-                    self.fields[slot].code(code, widen is not None) if kind == "text" else code
-                )
+                known = self.fields[slot]
+                if kind == "text":
+                    code = known.admit(code) if widen else known.codes.get(code, OTHER)
+                codes[slot] = code
         for slot, known in enumerate(self.fields):
             if known.name not in cells or known.kind == "date" or codes[slot] == OTHER:
                 self._lookups[slot] = known.look_up
+        self._reset()
         self._pack(self._row, 0, *codes)
         return self._row
 
@@ -167,23 +204,33 @@ class Schema:
     def _recode(known: Field, column: Column, admit: bool) -> Floats:
         if column.kind != "text":
             return column.codes
-        missing = len(column.levels)
-        cells = np.fmin(column.codes, missing).astype(np.intp)
-        codes = np.array([*(known.code(text, False) for text in column.levels), np.nan])
-        if admit and (codes == OTHER).any():
+        cells = np.fmin(column.codes, len(column.levels)).astype(np.intp)
+        codes = np.array([*(known.codes.get(text, OTHER) for text in column.levels), np.nan])
+        if not (admit and (codes == OTHER).any()):
+            return codes.take(cells)
+        new = np.flatnonzero(codes.take(cells) == OTHER)
+        if len(known.codes) + np.count_nonzero(codes == OTHER) <= FREE_LEVELS:
+            # No repeat will be counted, so each text need be heard only once.
             first_rows = np.full(len(codes), len(cells))
-            np.minimum.at(first_rows, cells, np.arange(len(cells)))
-            new = np.flatnonzero((codes == OTHER) & (first_rows < len(cells)))
-            for level in new[first_rows[new].argsort()]:
-                codes[level] = known.code(column.levels[level], True)
-        return codes.take(cells)
+            np.minimum.at(first_rows, cells[new], new)
+            for level in cells[np.sort(first_rows[first_rows < len(cells)])]:
+                codes[level] = known.admit(column.levels[level])
+            return codes.take(cells)
+        coded = codes.take(cells)
+        coded[new] = [known.admit(column.levels[level]) for level in cells[new].tolist()]
+        return coded
+
+    def _reset(self) -> None:
+        """After codes may have been given."""
+        self._coded = None
+        self._crowded = [(s, known.admit) for s, known in enumerate(self.fields) if known.crowded]
 
     def _adopt(self, fields: list[Field]) -> None:
         self.fields = fields
         self.slots = {known.name: slot for slot, known in enumerate(fields)}
         self._row = np.empty(len(fields))
         self._blanks = dict.fromkeys(self.slots)
-        self._coded = None
+        self._reset()
         self._pack = struct.Struct(f"{len(fields)}d").pack_into
         self._lookups = [_lookup(known) for known in fields]
         # A repeated name makes itemgetter return a tuple even for one column; `map` drops it.

@@ -30,7 +30,7 @@ def as_table(data: Any) -> Table:
         names = dict.fromkeys(name for row in rows for name in row)
         return _joined(((name, [row.get(name) for row in rows]) for name in names), len(rows))
     if isinstance(data, Mapping):
-        return _joined(data.items())
+        return _joined((name, aligned(data, data[name], f"table[{name!r}]")) for name in data)
     frame = _as_frame(data)
     return _joined(((series.name, series) for series in frame.iter_columns()), len(frame))
 
@@ -40,17 +40,21 @@ def aligned(table: Any, cells: Any, what: str) -> Any:
 
     Where both have a pandas index, the labels decide. Labels that cannot be paired are refused,
     unless one side merely counts from 0, as a new Series does; all else is paired by position.
+    A dict's index is that of its first Series.
     """
-    if not (hasattr(type(table), "iloc") and hasattr(type(cells), "iloc")):
+    if not _is_indexed(cells):
         return cells
-    ours, theirs = table.index, cells.index
+    parts = table.values() if isinstance(table, Mapping) else [table]
+    if (first := next(filter(_is_indexed, parts), None)) is None:
+        return cells
+    ours, theirs = first.index, cells.index
     if len(ours) != len(theirs) or ours.equals(theirs):
         return cells
     if ours.is_unique and theirs.is_unique and (places := theirs.get_indexer(ours)).min() >= 0:
         if _counts_from_zero(ours) or _counts_from_zero(theirs):
             raise InputError(
                 f"the table's index and that of {what} are in different orders, and one may have "
-                f"been reset; pass {what}.loc[table.index] to pair them by label, or "
+                f"been reset; reindex {what} like the table to pair them by label, or pass "
                 f"{what}.to_numpy() to pair them by position"
             )
         return cells.iloc[places]
@@ -60,6 +64,10 @@ def aligned(table: Any, cells: Any, what: str) -> Any:
         f"the index of {what} does not match the table's; give both the same index, "
         f"or pass {what}.to_numpy() to pair them by position"
     )
+
+
+def _is_indexed(data: Any) -> bool:
+    return hasattr(type(data), "iloc")
 
 
 def _counts_from_zero(index: Any) -> bool:

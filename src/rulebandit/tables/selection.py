@@ -5,7 +5,7 @@ from typing import Any
 
 from rulebandit.core.actions import as_list
 from rulebandit.core.errors import unknown
-from rulebandit.tables.frames import as_table
+from rulebandit.tables.frames import aligned, as_table
 from rulebandit.tables.table import Table
 
 
@@ -25,7 +25,7 @@ def selected(data: Any, names: Iterable[str]) -> Table:
     if isinstance(data, Mapping):
         if not wanted:
             return Table({}, len(as_list("a column", next(iter(data.values())))))
-        return as_table({key: data[key] for key in wanted})
+        return as_table({key: aligned(data, data[key], f"table[{key!r}]") for key in wanted})
     if not wanted and hasattr(data, "shape"):
         return Table({}, data.shape[0])
     if not wanted:

@@ -185,6 +185,15 @@ def test_a_frame_needs_the_policys_columns_and_no_others(frame):
         policy.apply(frame({"age": ["20"]}))
 
 
+@pytest.mark.parametrize(("needed", "given"), [(7, "7"), ("7", 7), (True, "true"), (True, 2)])
+def test_a_cell_of_another_type_is_refused_and_not_taken_to_differ(needed, given):
+    policy = one_rule({"column": "x", "=": needed})
+    with pytest.raises(rb.InputError, match="needs type"):
+        policy.best({"x": given})
+    with pytest.raises(TypeError, match="needs type"):
+        as_function(policy)({"x": given})
+
+
 def test_an_unknown_dialect_is_refused():
     with pytest.raises(rb.InputError, match="did you mean 'snowflake'"):
         rb.Policy([], "a").to_sql("snowflak")

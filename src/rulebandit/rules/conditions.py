@@ -43,7 +43,7 @@ class Condition:
         return any(sign == "not in" for sign, _ in self.tests)
 
     def holds(self, column: Column) -> Flags:
-        if column.kind != self.kind and {column.kind, self.kind} != {"number", "boolean"}:
+        if not np.all(Field(self.column, self.kind).fits(column.kind, column.codes)):
             if np.isnan(column.codes).all():
                 return np.full(len(column.codes), self.missing)
             raise InputError(

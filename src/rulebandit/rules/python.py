@@ -14,13 +14,18 @@ def policy(row):
 _CELL = """\
     from math import nan
 
+    kinds = {kinds}
+
     def cell(name):  # a missing value is NaN, which equals nothing and lies in no range
         value = row.get(name)
         if value is None or type(value).__name__ in ("NAType", "NaTType"):
             return nan
-        if isinstance(value, str):
-            return value if value.strip(" ") else nan
-        return {convert}
+        if value != value or (isinstance(value, str) and not value.strip(" ")):
+            return nan
+        kind = "text" if isinstance(value, str) else {kind}
+        if kind != kinds[name] and not (kinds[name] == "boolean" and value in (0, 1)):
+            raise TypeError(f"column {{name!r}} needs type {{kinds[name]}}, not {{value!r}}")
+        return value if kind == "text" else {convert}
 
     def missing(name):
         return cell(name) != cell(name)
@@ -34,21 +39,20 @@ _MOMENT = """\
         return (time if time.tzinfo else time.replace(tzinfo=timezone.utc)).timestamp()
 
 """
-_CONVERT_DATES = """(
-            nan if value != value
-            else moment(value) if "date" in str(type(value)) or hasattr(value, "isoformat")
-            else float(value)
+_DATE_OR_NUMBER = """(
+            "date" if "date" in str(type(value)) or hasattr(value, "isoformat") else "number"
         )"""
 
 
 def source(branches: list[Rule]) -> str:
     *rules, default = branches
-    kinds = {condition.kind for rule in rules for condition in rule.conditions}
+    kinds = {condition.column: condition.kind for rule in rules for condition in rule.conditions}
     parts = [_OPENING]
-    if "date" in kinds:
-        parts += [_CELL.format(convert=_CONVERT_DATES), _MOMENT]
+    if "date" in kinds.values():
+        convert = 'moment(value) if kind == "date" else float(value)'
+        parts += [_CELL.format(kinds=kinds, kind=_DATE_OR_NUMBER, convert=convert), _MOMENT]
     elif kinds:
-        parts.append(_CELL.format(convert="float(value)"))
+        parts.append(_CELL.format(kinds=kinds, kind='"number"', convert="float(value)"))
     for rule in rules:
         test = " and ".join(map(_condition, rule.conditions)) or "True"
         parts.append(f"    if {test}:\n        return {_literal(rule.action)}\n")

@@ -2,15 +2,18 @@
 
 from dataclasses import replace
 from datetime import date, timedelta
+from itertools import product
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import rulebandit as rb
-from rulebandit.rules.literals import at_least
-from rulebandit.rules.rule_list import distil
+from rulebandit.rules.literals import all_hold, at_least, equal, present, under
+from rulebandit.rules.rule_list import Ban, distil
 from rulebandit.tables.frames import as_table
-from rulebandit.tables.schema import Schema
+from rulebandit.tables.schema import OTHER, Field, Schema
 
 
 def distilled(table, values, seeds=(), **options):
@@ -156,3 +159,28 @@ def test_the_few_columns_and_actions_that_matter_are_found_among_hundreds():
 def test_with_nothing_to_tell_apart_there_is_only_a_default(table, values, default):
     policy = distilled(table, values)
     assert (policy.rules, policy.default) == ([], default)
+
+
+LITERALS = st.builds(
+    lambda literal, negated: literal._replace(negated=negated),
+    st.sampled_from(
+        [under(0, 2), at_least(0, 4), present(0), equal(1, 0), equal(1, 2), at_least(2, 1)]
+    ),
+    st.booleans(),
+)
+BANS = st.builds(Ban, st.integers(1, 3), st.lists(LITERALS, max_size=2).map(tuple))
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(BANS, max_size=4), st.sampled_from([None, 0, 1, 2]), st.integers(0, 99))
+def test_no_context_in_a_ban_gets_its_action_though_few_were_seen(bans, max_rules, seed):
+    codes = {"a": 0.0, "b": 1.0, "c": 2.0}
+    schema = Schema([Field("n", "number"), Field("t", "text", codes), Field("b", "boolean")])
+    cells = [*range(6), np.nan], [OTHER, 0, 1, 2, np.nan], [0, 1, np.nan]
+    every, rng = np.array(list(product(*cells))), np.random.default_rng(seed)
+    rows, values = rng.choice(every, 8), rng.random((8, 4)) + [0, 1, 1, 1]  # noqa: RUF005
+    policy = distil(schema, range(4), rows, values, [], max_rules=max_rules, bans=bans)
+    assert max_rules is None or len(policy.rules) <= max_rules
+    chosen = policy.apply(schema.table(every))
+    for action, term in bans:
+        assert not all_hold(term, every, np.flatnonzero(chosen == action)).any()

@@ -195,3 +195,11 @@ def test_where_no_action_is_allowed_everywhere_rules_are_needed(rewarded):
     assert advised(agent.policy()) == {"beer", "water"}
     with pytest.raises(rb.InputError, match="no action is allowed everywhere"):
         agent.policy(max_rules=0)
+
+
+def test_a_rare_ban_outlasts_outages():
+    for agent, rng in map(fresh, SEEDS):
+        for out in (0, 1, 0, 1):
+            serve(agent, rng, guests(rng, 1000, minors=0.01), minor, out)
+        policy = serve(agent, rng, guests(rng, 30, minors=0)).policy()
+        assert_beer_exactly_outside(policy, minor)

@@ -3,7 +3,7 @@
 For each action, a classification tree (Breiman and others 1984) tells refusals from offers. A split
 must pay for itself, as in minimum description length (Rissanen 1978):
 
-    gain in binomial log-likelihood > log(number of candidate splits) + BAN_MARGIN
+    gain in binomial log-likelihood > log(columns * splits of its column) + BAN_MARGIN
 
 so refusals at random make no split. A leaf in which the action is next to never offered is a *ban*.
 The rest is our own heuristic:
@@ -29,6 +29,8 @@ from rulebandit.rules.literals import Literal, Term, all_hold, at_least, equal, 
 from rulebandit.rules.rule_list import Ban
 from rulebandit.tables.binning import HUGE, roundest
 from rulebandit.tables.schema import OTHER, Field
+
+_ROUNDING = 1e-6
 
 
 def find_bans(offers: Offers, rows: Rows, fields: list[Field]) -> list[Ban]:
@@ -107,7 +109,7 @@ class _History:
 
     def best_split(self, rows: Ints, refusals: Ints) -> tuple[float, Term]:
         """Its gain less its cost, and a literal for each side; none if the rows are all alike."""
-        best, sides, candidates = 0.0, Term(), 0
+        best, sides = -math.inf, Term()
         for column in self.columns:
             sizes, refused = (
                 np.bincount(column.ranks[these], minlength=len(column.values))
@@ -116,12 +118,14 @@ class _History:
             seen = np.flatnonzero(sizes[:-1] * (column.ordered | (column.values[:-1] != OTHER)))
             n, k = (_parts(counts, seen, column.ordered) for counts in (sizes, refused))
             gains = self.gain(n, k, len(rows), len(refusals))
-            candidates += len(seen) * (2 if column.ordered and sizes[-1] else 1)
-            if gains.max(initial=0) > best + 1e-9:
+            splits = max(len(seen), 1) * (2 if column.ordered and sizes[-1] else 1)
+            gain = float(gains.max(initial=0))
+            surplus = gain - math.log(len(self.columns) * splits) - config.BAN_MARGIN
+            if gain > _ROUNDING and surplus > best:
                 with_blanks, at = np.unravel_index(gains.argmax(), gains.shape)
-                best = float(gains.max())
+                best = surplus
                 sides = _sides(column, seen, int(at), bool(with_blanks), bool(sizes[-1]))
-        return best - math.log(max(candidates, 1)) - config.BAN_MARGIN, sides
+        return best, sides
 
 
 def _parts(counts: Ints, seen: Ints, ordered: bool) -> Ints:

@@ -20,7 +20,7 @@ The test also sees the rewards of rows that are later scored, but passes on only
 import numpy as np
 from scipy.special import ndtri
 
-from rulebandit.core.arrays import Floats, Ints
+from rulebandit.core.arrays import Bytes, Flags, Floats, Ints
 from rulebandit.learners.rulebandit.agent import RuleBandit
 from rulebandit.logs import tuning
 from rulebandit.logs.reading.cuts import cuts_of
@@ -59,21 +59,15 @@ def _residuals(contexts: Table, actions: Ints, values: Floats, seed: int) -> Flo
 def _differs_from_zero(contexts: Table, actions: Ints, products: Floats) -> bool:
     count = actions.max() + 1
 
-    def scores(bins: Ints, members: Floats) -> Floats:
+    def scores(bins: Bytes, members: Flags) -> Floats:
+        cells, size = bins.astype(np.intp) * count + actions, members.shape[1] * count
         sums, squares = (
-            members
-            @ np.bincount(bins * count + actions, amounts, members.shape[1] * count).reshape(
-                -1, count
-            )
+            members @ np.bincount(cells, amounts, size).reshape(-1, count)
             for amounts in (products, products**2)
         )
         return np.asarray(np.abs(sums) / np.sqrt(np.where(squares, squares, 1)))
 
-    overall = scores(0 * actions, np.ones((1, 1)))
-    cuts = cuts_of(contexts)
-    within = np.vstack(
-        [overall, *(scores(c.bins.astype(np.int64), c.members.astype(float)) for c in cuts)]
-    )
-    return any(
-        z.max() > -ndtri(tuning.NEEDLESS_WEIGHTING / (2 * z.size)) for z in (overall, within)
-    )
+    overall = scores(np.zeros(len(actions), np.uint8), np.ones((1, 1), np.bool_))
+    within = np.vstack([overall, *(scores(cut.bins, cut.members) for cut in cuts_of(contexts))])
+    tail = tuning.NEEDLESS_WEIGHTING / 2
+    return any(z.max() > -ndtri(tail / z.size) for z in (overall, within))

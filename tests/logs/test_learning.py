@@ -163,7 +163,7 @@ def test_a_policy_a_learner_and_a_function_are_evaluated_alike(shop, learned):
 def test_series_are_paired_by_their_index_or_refused(shop, learned):
     frame = shop.log().to_pandas()
     shuffled = frame["bought"].sample(frac=1, random_state=0)
-    with pytest.raises(rb.InputError, match=r"log\['bought'\] are in different orders"):
+    with pytest.raises(rb.InputError, match="are in different orders"):
         shop.learn(dict(frame) | {"bought": shuffled})
     frame.index, shuffled.index = frame.index + 7, shuffled.index + 7
     assert shop.learn(dict(frame) | {"bought": shuffled}).value == learned.value

@@ -1,7 +1,7 @@
 """Finds a log's rows, in files or in memory, and reads only the columns that play a part."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -14,7 +14,6 @@ from rulebandit.logs.reading.time import named_as_time
 from rulebandit.logs.vowpal import is_vowpal, read_vowpal
 from rulebandit.tables.files import Source, column_names, files_matching
 from rulebandit.tables.files.names import find_column
-from rulebandit.tables.frames import aligned
 from rulebandit.tables.selection import names_of, selected
 from rulebandit.tables.table import Table
 
@@ -41,7 +40,7 @@ def opened(log: Any, typed: Roles, text: Iterable[str] = ()) -> Iterator[tuple[O
     """In files, the columns in `text` are read as text even if they look like numbers."""
     if not _is_path(log):
         names = names_of(log)
-        table, roles = _with_clock(_matched(typed, names), names, lambda r: _columns(log, r.names))
+        table, roles = _with_clock(_matched(typed, names), names, lambda r: selected(log, r.names))
         yield InMemory(table), roles
     elif is_vowpal(log):
         events = read_vowpal(log)
@@ -68,15 +67,6 @@ def states_its_roles(log: Any) -> bool:
 
 def _matched(typed: Roles, names: list[str]) -> Roles:
     return replace(typed.matched(names), allowed=find_column(allowed.COLUMN, names))
-
-
-def _columns(log: Any, names: list[str]) -> Table:
-    """In a dict of pandas Series, the index pairs the cells of a row."""
-    if isinstance(log, Mapping):
-        log = {str(name): cells for name, cells in log.items() if str(name) in names}
-        first = next((cells for cells in log.values() if hasattr(type(cells), "iloc")), None)
-        log = {name: aligned(first, cells, f"log[{name!r}]") for name, cells in log.items()}
-    return selected(log, names)
 
 
 def _with_clock(roles: Roles, names: list[str], read: Callable[[Roles], T]) -> tuple[T, Roles]:

@@ -48,7 +48,9 @@ def main():
     parser.add_argument("--data", type=Path, help="folder with NAME.csv.gz for each table")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--window", type=int, help="so that rows have been forgotten")
-    parser.add_argument("--tasks", nargs="+", default=[*tasks.SIMULATED, *tasks.TABLES, *tasks.STRAINS])
+    parser.add_argument(
+        "--tasks", nargs="+", default=[*tasks.SIMULATED, *tasks.TABLES, *tasks.STRAINS]
+    )
     options = parser.parse_args()
     print("| Task | Reward kept, mean | Worst seed | CPU seconds |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:

@@ -119,16 +119,20 @@ class Learner:
             self._note_offers(rows, mask)
             return Decisions(self.actions.names(actions), probabilities)
 
-    def learn_many(self, table: Any, actions: Any, rewards: Any, allowed: Any = None) -> None:
+    def learn_many(
+        self, table: Any, actions: Any, rewards: Any, allowed: Any = None, *, in_order: bool = False
+    ) -> None:
         """`learn` for each row of a table. If any row is refused, none is learned.
 
         `allowed` is one list of actions for all rows, or an array of flags: (rows, actions).
+        RuleBandit shuffles a large table that it finds sorted, unless it is to go `in_order`.
         """
         with self.lock:
             feedback = self.code_feedback(table, actions, rewards, allowed)
             if allowed is not None:
                 self._note_offers(feedback.rows, feedback.allowed)
-            self.learn_rows(feedback.rows, feedback.actions, feedback.rewards)
+            learn = self.learn_rows if in_order else self._learn_batch
+            learn(feedback.rows, feedback.actions, feedback.rewards)
 
     def best_many(self, table: Any, allowed: Iterable[Any] | None = None) -> Any:
         """`best` for each row of a table, as an array."""
@@ -228,6 +232,9 @@ class Learner:
             action = self.actions[taken[row]]
             raise InputError(f"row {row + 1} took the action {action!r}, which it does not allow")
         return flags
+
+    def _learn_batch(self, rows: Floats, actions: Ints, rewards: Floats) -> None:
+        self.learn_rows(rows, actions, rewards)
 
     def _note_offers(self, contexts: Floats, allowed: Flags) -> None:
         """Hear what was on offer in one coded context, or in many."""

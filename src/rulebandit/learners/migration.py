@@ -12,8 +12,9 @@ import numpy as np
 
 from rulebandit.core.errors import InputError
 from rulebandit.core.saving import stored_class
+from rulebandit.learners.rulebandit.drift.rise import no_rises
 from rulebandit.learners.rulebandit.offers import no_offers
-from rulebandit.learners.rulebandit.rebuild import KnownTerm
+from rulebandit.learners.rulebandit.rebuild import KnownModel, KnownTerm
 from rulebandit.learners.rulebandit.storage import written_model
 from rulebandit.learners.storage import Stored, add_members, schema_of
 from rulebandit.rules.literals import Literal
@@ -233,8 +234,8 @@ def _model(state: Fields, pool: Fields, evidence: Fields) -> Fields:
     ]
     if isinstance(named, dict):
         named = [tuple(a >> j & 1 for j in range(named["bits"])) for a in range(count)]
-    low, span = state["scale"]["low"], state["scale"]["span"]
-    return written_model(known, bases + root, low, span, schema_of(evidence["columns"]), named)
+    model = KnownModel(state["scale"]["low"], state["scale"]["span"], bases + root, known)
+    return written_model(model, schema_of(evidence["columns"]), named)
 
 
 def _checkpoint(state: Fields, search: Fields, tending: Fields, size: int) -> Fields:
@@ -270,16 +271,19 @@ def _checkpoint(state: Fields, search: Fields, tending: Fields, size: int) -> Fi
             temper, signal_variance="signal", exclusivity="exclusive", min_odds="least"
         )
         | {
+            "vigilance": 0.0,
+            "has_ceiling": False,
             "moments": {
                 "steps": _whole(steps),
                 "means": means,
                 "squares": squares,
                 "totals": shares,
-            }
+            },
         },
         "monitor": {
             "cusum": _renamed(watch, threshold="alarm")
             | {"statistic": statistic, "run_length": _whole(run_length)},
+            "rises": no_rises(len(state["costs"]))._asdict(),
             "probe": {
                 "length": _whole(np.where(left == 0, 0, counts.sum() + np.maximum(left, 0))),
                 "finished": left < 0,
@@ -308,7 +312,7 @@ def _experts(aides: Fields, variances: Any) -> Fields:
         "kernel": _renamed(cases, vectors="values", feature_weights="emphasis", duals="pulls")
         | {"steps": _whole(steps), "actions": _whole(actions), "y": y, "filled": filled},
         "stacking": _renamed(blend, weights="trust")
-        | {"saving": saving, "saving_variance": variance},
+        | {"saving": saving, "saving_variance": variance, "centre": 0.0},
         "rng": aides["rng"],
     }
 

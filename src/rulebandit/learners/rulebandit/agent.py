@@ -6,20 +6,23 @@ from typing import Any
 import numpy as np
 
 from rulebandit.core.actions import REMOVED, Actions, Named, as_list
-from rulebandit.core.arrays import Flags, Floats
+from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError, real, unknown, whole
 from rulebandit.learners.base import Learner
 from rulebandit.learners.rulebandit import checkpoint, config
+from rulebandit.learners.rulebandit.drift.order import is_sorted
 from rulebandit.learners.rulebandit.explain import Explanation, explanation
 from rulebandit.learners.rulebandit.offers import OfferLog, Offers, no_offers
 from rulebandit.learners.rulebandit.rebuild import (
     Evidence,
     KnownTerm,
     evidence_of,
+    model_of,
     moved,
     narrowed,
     rebuilt,
     terms_of,
+    with_model,
     without_action,
 )
 from rulebandit.learners.rulebandit.refit import (
@@ -35,7 +38,7 @@ from rulebandit.learners.rulebandit.replay_buffer import new_rows
 from rulebandit.learners.rulebandit.state import Controls, RuleBanditState, expected_rewards
 from rulebandit.learners.rulebandit.storage import (
     parsed_evidence,
-    parsed_terms,
+    parsed_model,
     written_evidence,
     written_model,
 )
@@ -225,6 +228,12 @@ class RuleBandit(Learner):
     def _listed(self) -> Named:
         return self.actions if isinstance(self.actions, Named) else Named(self.actions)
 
+    def _learn_batch(self, rows: Floats, actions: Ints, rewards: Floats) -> None:
+        if is_sorted(self.schema.fields, rows, actions, rewards):
+            order = np.random.default_rng(self.steps).permutation(len(rows))
+            rows, actions, rewards = rows[order], actions[order], rewards[order]
+        self.learn_rows(rows, actions, rewards)
+
     def _note_offers(self, contexts: Floats, allowed: Flags) -> None:
         if not self._offers and not allowed.all():
             self._offers = OfferLog(len(self.schema.fields), len(self.actions))
@@ -249,13 +258,10 @@ class RuleBandit(Learner):
         self.schema, self.actions, self._fit, self._offers = schema, actions, fit, offers
 
     def _store(self, stored: Stored) -> None:
-        fit, rules, link = self._fit, self.state.rules, self.state.link
+        fit = self._fit
         stored["evidence"] |= written_evidence(self._evidence())
         stored["evidence"]["settings"] = {"explore": self.explore, "window": self.window}
-        intercepts = rules.mean[: len(self.actions)] + rules.weights[0]
-        stored["model"] |= written_model(
-            terms_of(fit), intercepts, link.low, link.span, self.schema, self.actions
-        )
+        stored["model"] |= written_model(model_of(fit), self.schema, self.actions)
         stored["checkpoint"] |= checkpoint.written_checkpoint(fit)
 
     def _restore(self, stored: Stored) -> None:
@@ -265,4 +271,6 @@ class RuleBandit(Learner):
             self._fit = checkpoint.resumed(stored["checkpoint"], evidence, schema.fields)
             self._offers = OfferLog.of(evidence.offers, len(schema.fields), len(actions))
         else:
-            self._rebuild(evidence, parsed_terms(stored["model"], schema, actions), schema, actions)
+            model = parsed_model(stored["model"], schema, actions)
+            self._rebuild(evidence, model.terms, schema, actions)
+            self._fit = with_model(self._fit, model, schema.fields)

@@ -18,12 +18,12 @@ from rulebandit.learners.rulebandit.exploration import Exploration
 from rulebandit.learners.rulebandit.model.experts import Experts, in_use
 from rulebandit.learners.rulebandit.model.link import Link
 from rulebandit.learners.rulebandit.rebuild import Evidence
-from rulebandit.learners.rulebandit.refit import Fit
+from rulebandit.learners.rulebandit.refit import Fit, first_fit
 from rulebandit.learners.rulebandit.replay_buffer import buffer_of
 from rulebandit.learners.rulebandit.search.pool import Pool
 from rulebandit.learners.rulebandit.search.splits import NONE, Splits, splits_of
 from rulebandit.learners.rulebandit.search.term_search import TermSearch
-from rulebandit.learners.rulebandit.state import RuleBanditState, Schedule, workspace_for
+from rulebandit.learners.rulebandit.state import Schedule
 from rulebandit.learners.storage import check_cells
 from rulebandit.tables.binning import MAX_EDGES, Binning, binned
 from rulebandit.tables.schema import Field
@@ -32,7 +32,7 @@ VERSION = 1
 
 
 class Checkpoint(NamedTuple):
-    """Whatever can be derived, such as the bins and the splits, is left out."""
+    """Whatever can be derived, such as the bins, the splits and the tails, is left out."""
 
     room: int
     width: int
@@ -119,19 +119,16 @@ def resumed(stored: Any, evidence: Evidence, fields: list[Field]) -> Fit:
         base_variance=saved.base_variance,
         rng=saved.search_rng,
     )
-    rules = search.ensemble(saved.mean, saved.covariance, saved.tries)
-    state = RuleBanditState(
-        controls=controls,
+    fit = first_fit(controls, 0).with_state(
         buffer=buffer,
         link=saved.link,
-        rules=rules,
+        rules=search.ensemble(saved.mean, saved.covariance, saved.tries),
         experts=saved.experts,
         exploration=saved.exploration,
         monitor=saved.monitor,
         schedule=saved.schedule,
-        work=workspace_for(rules, saved.experts, buffer),
     )
-    return Fit(state, search, saved.trials, saved.payoff, evidence.studied)
+    return Fit(fit.state, search, saved.trials, saved.payoff, evidence.studied).ready()
 
 
 def _check_binning(binning: Binning, fields: list[Field]) -> None:

@@ -23,8 +23,18 @@ DISPERSION_PRIOR_ROWS = 10  # more guards against an early overfit, and is slow 
 MIN_NOISE_FRACTION = 0.005  # of the rewards' variance; less trusts a near-exact fit further
 CEILING_FRACTION = 0.05  # of rewards that must touch the highest for it to be a ceiling
 TAIL_DIVISOR = 3  # the top sqrt(n) / this are the tail; more clips less, and heeds outliers more
-FREAK_COUNT, FREAK_RATIO = 9, 100  # so few rewards, so far out, do not set the scale
+OUTLIER_DISTANCE = 15  # times the typical one; less leaves more to the tails, whose trees are crude
+MANY_OUTLIERS = 100  # on a side; fewer let terms learn from them sooner, and from their noise
 DENSE_FRACTION = 0.4  # of rewards above the median, past which a heavy tail is taken for noise
+
+# The tails. Readier splits follow where large rewards fall, and more often follow chance.
+TAIL_ACTION_MARGIN, TAIL_SPLIT_MARGIN = 1.5, 4.0  # nats
+MIN_TAIL_EVENTS = 5  # for a split on the context
+MAX_TAIL_DEPTH = 3
+TAIL_SAMPLE_ROWS = 8192  # more count a split's rows better, and cost time
+TAIL_OPTIMISM = 1.0  # standard errors; more retries an unlucky action sooner
+SELDOM_TAKEN = 0.1  # an action with more of the traffic will repeat a large reward unaided
+CONFIRMING_TRIES, MAX_CONFIRMING_TRIES = 3, 1500  # per try so far; more pays more for a mistake
 
 # The splits.
 MAX_THRESHOLDS = 24  # a column; more place a boundary better, and slow the search
@@ -42,6 +52,7 @@ MAX_LOG_ODDS = -2.0  # more, and terms that explain nothing would fill the model
 LENGTH_DISCOUNT = 0.72  # of a long term's cost; less finds interactions sooner, with more junk
 DISCOUNT_FADES_AT = 45  # terms; more lets a large model grow on
 SHARED_ODDS_ONLINE = 0.05  # online, a term of all actions is easily confused with the policy
+PRECISE_DISPERSION = 0.1  # but not where rewards have less noise than this
 IDLE_FRACTION = 0.15  # a literal that excludes fewer rows is charged; more drops true exceptions
 IDLE_FLOOR = 0.001  # bounds that charge
 ROOT_PRECISION = 0.1  # less frees the overall level, and conditions the regression worse
@@ -142,7 +153,10 @@ GAP_WEIGHT, FLOOR_GAP_WEIGHT = 4.0, 80.0  # the two inverse-gap rates; more is g
 OPTIMISM = 2.5  # standard deviations of the linear expert
 LINEAR_VARIANCE = 0.2  # of the linear expert's own, since optimism explores too
 MIN_LINEAR_FRACTION = 0.2  # of the weight, under which the linear expert does not steer
-NEW_ACTION_ODDS, MAX_OWED_TRIES = 0.25, 200  # more judges a new action sooner
+OWED_ODDS, MAX_OWED_TRIES = 0.25, 200  # more judges a new action sooner
+VIGILANCE = 0.003  # of the reward, spent for ever on trying the others; more notices a rise sooner
+VIGILANCE_STEPS = 10_000  # by which it is half spent; a young agent explores enough anyway
+MAX_VIGILANCE_ODDS = 0.015  # of all the others, where they cost next to nothing
 TRICKLE = 0.002  # of traffic, once rows have been forgotten, so that evidence is renewed
 
 # Drift. Readier tests adapt sooner, and more often probe or forget for nothing.
@@ -160,18 +174,27 @@ MAX_PROLONGED = 3
 CHANGE_Z = 5.0  # standard errors that prove a change
 ALARM_Z, UPSET_Z, PROLONGED_Z = 1.0, 1.5, 0.7  # what an alarm and each earlier probe count for
 SUSPICIOUS_CHANGE_Z, SUSPICIOUS_UPSET_Z = 2.5, 1.0  # that prolong a probe
+EDGE_LEFT = 0.0  # of the leaders' forecast edge, at most, for a probe to have upset the ranking
 SHORTFALL_Z = 3.5  # of the leaders' fall that no term explains
 CHANGE_TEST_DIVISOR = 12  # new rows, 1 in so many, that call for a test
 LEVEL_BLOCK_ROWS = 50  # that share a level; fewer follow seasons, and hide short changes
 CHANGE_POINT_RATIO = 0.8  # between the distances of candidate points from the end
 MIN_TESTED_CODE = 0.3  # a term with less bearing on an action is not tested on its rows
 VARIANCE_FLOOR = 0.25  # rows' worth, against false alarms where successes are rare
+RISE_SHIFT = 0.7  # the rise in score to look for, in prior standard deviations
+RISE_WARNING, RISE_ODDS = 3.5, 0.1  # nats past which an action has at least these odds
+RISE_THRESHOLD, MAX_RISE_STEP = 16.0, 2.0  # nats, in all and from one row
+RISE_Z = 4.5  # standard errors that prove a rise
+MAX_SEPARATION = 0.85  # a column's AUC for rows after a change against those before
+SORTED_SEPARATION, SORTED_ENDS = 0.75, 10  # the same, for a batch's last tenth against its first
+MIN_SORTED_ROWS, SORTED_SAMPLE_ROWS = 1000, 4096  # a smaller batch cannot mislead a refit for long
 SORTED_CORRELATION, SORTED_PRIOR_ROWS, SORTED_ROWS = 0.25, 25, 20_000  # of successive errors
 
 # The policy and explanations. Higher prices give shorter, rougher rules.
 POLICY_ROWS = 24_000
 PRICE_OF_ERRORS, PRICE_OF_NOISE = 0.12, 0.35  # standard errors that a condition must add
 NOTABLE_EFFECT = 0.05  # prior standard deviations
+NOTABLE_TAIL = 0.02  # of the rest of the reward
 SHOWN_EFFECTS = 8
 
 # Bans. Readier tests keep a policy out of them sooner, and more often take bad luck for one.
@@ -180,3 +203,4 @@ STRAY_OFFERS = 0.05  # of the usual rate, that a ban may hold; more takes a scar
 SHORTEST_BAN_WINDOW = 128  # offers; fewer drop an action sooner, and for a briefer outage
 MISSED_OFFERS = 7  # that the usual rate would have given, before an action is dropped everywhere
 LIFTING_OFFERS, LIFTING_WINDOW = 5, 20  # fewer bring it back sooner, and for a few stray calls
+TMP = 0.0

@@ -12,7 +12,7 @@ import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.learners.rulebandit import config
-from rulebandit.learners.rulebandit.drift.changepoint import arrive_sorted
+from rulebandit.learners.rulebandit.drift.order import arrive_sorted
 from rulebandit.learners.rulebandit.model.experts import Experts, no_experts
 from rulebandit.learners.rulebandit.model.features import fit_features, transformed
 from rulebandit.learners.rulebandit.model.kernel import inherit, new_kernel
@@ -66,7 +66,7 @@ def refit_experts(
     room = max(min(len(kept) + rows.size // 2 + 4, most), len(kept))
     kernel = new_kernel(actions, _feature_weights(experts, relevance, columns), room, link.level)
     inherit(kernel, old, kept, vectors, scaled(link, rows.rewards[places]))
-    return experts._replace(kernel=kernel, stacking=stacking), trials
+    return experts._replace(kernel=kernel, stacking=stacking._replace(centre=link.level)), trials
 
 
 def _still_held(steps: Ints, rows: Rows) -> tuple[Ints, Ints]:

@@ -20,6 +20,7 @@ from rulebandit.learners.rulebandit.model.action_coding import code
 from rulebandit.learners.rulebandit.model.link import logistic, unscaled
 from rulebandit.learners.rulebandit.model.prediction import Prediction
 from rulebandit.learners.rulebandit.model.stacking import KERNEL, LINEAR, RULES
+from rulebandit.learners.rulebandit.model.tails import tail_mean
 from rulebandit.learners.rulebandit.state import RuleBanditState, expected_rewards
 from rulebandit.rules.conditions import shown
 from rulebandit.rules.literals import Term, opposite
@@ -54,11 +55,14 @@ def explanation(
     outlooks = Explanation()
     for a in np.argsort(state.controls.costs - rewards, kind="stable"):
         reward, score = float(rewards[a]), prediction.scores[a]
+        tail = tail_mean(state.tails, prediction.leaves, a, 0.0)
         effects = [
-            (name, reward - unscaled(link, logistic(float(score - parts[a]))))
+            (name, reward - tail - unscaled(link, logistic(float(score - parts[a]))))
             for name, parts in causes.items()
             if abs(parts[a]) > notable
         ]
+        if abs(tail) > config.NOTABLE_TAIL * abs(reward - tail):
+            effects.append((f"(rare large {'rewards' if tail > 0 else 'losses'})", tail))
         largest = sorted(effects, key=lambda effect: -abs(effect[1]))[: config.SHOWN_EFFECTS]
         outlooks[actions[a]] = Outlook(reward, dict(largest))
     return outlooks

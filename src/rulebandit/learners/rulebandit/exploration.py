@@ -6,6 +6,7 @@ other, whose score falls short of a tie by `gap`, has the largest of these odds:
     q / (1 - q),  q = Phi(-sharpness * (gap - optimism) / sd)    Thompson (1933), pair by pair
     headroom / (1 + 4 * age * gap / sqrt(noise variance))        inverse-gap weighting
     1 / (1 + 80 * age * gap / sqrt(prior variance))              the same, as a floor
+    0.003 * mean |reward| / ((actions - 1) * reward gap)         vigilance, which never fades
     set odds for a new action, during a probe, and once rows have been forgotten
 
 where age = sqrt(rows * actions), as in Abe and Long (1999) and Foster and Rakhlin (2020).
@@ -15,6 +16,8 @@ Our own heuristics: the sharpness, taking the largest, and the *headroom*. A spa
 too much: an action that was seldom tried may be the best in a corner that no term describes yet.
 The headroom, from 0 to 1, is the scope for such a find. There is none where the leader earns the
 most possible, where one action's success means the others' failure, or where the world is linear.
+*Vigilance* spends a fixed fraction of the reward on the chance that another action has improved, or
+has a large reward that is rare. Only rewards of 0 or 1 are taken to have a ceiling that limits it.
 """
 
 import math
@@ -28,8 +31,9 @@ from rulebandit.core.learning import permits
 from rulebandit.core.shapes import NonNegative, Positive, Shape
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.model.linear import Linear, linear_variance
-from rulebandit.learners.rulebandit.model.link import Link, logistic, logit
+from rulebandit.learners.rulebandit.model.link import Link, logistic, logit, scaled, unscaled
 from rulebandit.learners.rulebandit.model.stacking import LINEAR, RULES
+from rulebandit.learners.rulebandit.replay_buffer import ReplayBuffer
 
 Sum = Annotated[Floats, Shape("1")]
 
@@ -52,6 +56,8 @@ class Exploration(NamedTuple):
     sharpness: Positive = config.SHARPNESS
     age: Positive = 1.0
     min_odds: NonNegative = 0.0
+    vigilance: NonNegative = 0.0  # the scaled reward that each other action may cost a step
+    has_ceiling: bool = False
 
 
 class Uncertainty(NamedTuple):
@@ -67,8 +73,11 @@ def no_moments() -> Moments:
 
 
 def next_exploration(
-    old: Exploration, link: Link, rows: int, actions: int, forgets: bool
+    old: Exploration, link: Link, buffer: ReplayBuffer, actions: int
 ) -> Exploration:
+    rewards, rows = buffer.rows.rewards, int(buffer.filled[0])
+    size = float(np.abs(unscaled(link, scaled(link, rewards[-config.MIN_BUFFER_ROWS :]))).mean())
+    maturity = buffer.steps / (buffer.steps + config.VIGILANCE_STEPS)
     signal, exclusivity = min(old.signal_variance, link.prior_variance), old.exclusivity
     if steps := int(old.moments.steps[0]):
         mean, square, total = (float(sums[0]) / steps for sums in old.moments[1:])
@@ -83,7 +92,9 @@ def next_exploration(
         exclusivity=exclusivity,
         sharpness=config.SHARPNESS / blunting,
         age=math.sqrt(rows * actions),
-        min_odds=forgets * config.TRICKLE / actions,
+        min_odds=(buffer.forgotten > 0) * config.TRICKLE / actions,
+        vigilance=config.VIGILANCE * maturity * size / link.span / max(actions - 1, 1),
+        has_ceiling=link.dispersion == 1 and link.low + link.span == 1,
     )
 
 
@@ -140,7 +151,7 @@ def find_odds(
     rules_fraction: float,
     odds: Floats,
 ) -> None:
-    """Each action's odds against the leader, by the first three formulas."""
+    """Each action's odds against the leader, by the first four formulas."""
     lead = logistic(scores[leader])
     # Where the p sum to one, the leader's own rewards show whether another action is better.
     exclusive = exploration.exclusivity * min(2.0 * lead, 1.0) ** 2
@@ -148,11 +159,13 @@ def find_odds(
     hope = (1.0 - exclusive) ** 2 * rules_fraction * math.sqrt(rules_fraction)
     floor_rate = config.FLOOR_GAP_WEIGHT * exploration.age / math.sqrt(link.prior_variance)
     rate = config.GAP_WEIGHT * exploration.age / math.sqrt(link.noise_variance)
+    most_vigilant = config.MAX_VIGILANCE_ODDS / max(scores.size - 1, 1)
     for a in range(scores.size):
         tie, tries = _tie(link, scores, costs, leader, a), uncertainty.tries[a]
         gap = max(tie - scores[a], 0.0)
         above = 1.0 - (lead if costs[a] == costs[leader] else logistic(tie))
-        headroom = hope * min(2.0 * above, 1.0) ** 2
+        room = min(2.0 * above, 1.0) ** 2
+        headroom = hope * room
         variance = uncertainty.variances[a] + rules_fraction * _untried_variance(link, tries)
         variance += headroom / _hidden_precision(exploration, link, tries)
         odds[a] = max(
@@ -160,14 +173,11 @@ def find_odds(
             headroom / (1.0 + rate * gap),
             1.0 / (1.0 + floor_rate * gap),
         )
+        if odds[a] < most_vigilant:
+            loss = lead - logistic(scores[a]) + (costs[a] - costs[leader]) / link.span
+            budget = exploration.vigilance * (room if exploration.has_ceiling else 1.0)
+            odds[a] = max(odds[a], min(budget / max(loss, 1e-12), most_vigilant))
     odds[leader] = 1.0
-
-
-@kernel
-def raise_odds(odds: Floats, least: float, owed: Floats) -> None:
-    """Give every action the `least` odds, or more if it is new and still `owed` tries."""
-    for a in range(odds.size):
-        odds[a] = max(odds[a], config.NEW_ACTION_ODDS if owed[a] > 0.0 else least)
 
 
 @routine

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulebandit.core.arrays import Floats
 from rulebandit.core.errors import InputError
 from rulebandit.core.jit import entry
 from rulebandit.core.learning import learn_rows
@@ -21,8 +22,8 @@ from rulebandit.learners.rulebandit.model.action_coding import SHARED
 from rulebandit.learners.rulebandit.offers import Offers
 from rulebandit.learners.rulebandit.refit import Fit, first_fit, holding, refitted, studied
 from rulebandit.learners.rulebandit.replay_buffer import Rows
-from rulebandit.learners.rulebandit.search.pool import blank_pool, joined
-from rulebandit.learners.rulebandit.search.term_search import rebinned
+from rulebandit.learners.rulebandit.search.pool import blank_pool, joined, root_pool
+from rulebandit.learners.rulebandit.search.term_search import believed, rebinned
 from rulebandit.learners.rulebandit.state import Controls
 from rulebandit.rules.literals import RECORD, Term, as_records
 from rulebandit.rules.translation import conditions_of, literal_of
@@ -45,6 +46,19 @@ class KnownTerm(NamedTuple):
     action: int
     weight: float
     inclusion: float
+
+
+class KnownModel(NamedTuple):
+    low: float
+    span: float
+    intercepts: Floats
+    terms: list[KnownTerm]
+
+
+def model_of(fit: Fit) -> KnownModel:
+    link, rules = fit.state.link, fit.state.rules
+    intercepts = rules.mean[: rules.tries.shape[1]] + rules.weights[0]
+    return KnownModel(link.low, link.span, intercepts, terms_of(fit))
 
 
 def evidence_of(fit: Fit, offers: Offers) -> Evidence:
@@ -78,6 +92,19 @@ def rebuilt(evidence: Evidence, terms: list[KnownTerm], fields: list[Field], see
         for _ in range(config.SEARCHES_AFTER_CHANGE):
             fit = refitted(fit, fields, None)
     return _dated(fit, evidence).with_state(controls=controls).ready()
+
+
+def with_model(fit: Fit, model: KnownModel, fields: list[Field]) -> Fit:
+    """With a stored model in place of the rules that were found, if the rows bear all its terms.
+    One search is a random draw, so this keeps the choices that the saved agent made."""
+    terms = sorted(model.terms, key=lambda term: term.action)
+    seeded = _with_terms(fit._replace(search=fit.search._replace(pool=root_pool())), terms, fields)
+    if not fit.state.buffer.filled[0] or seeded.search.pool.size <= len(terms):
+        return fit
+    link, level = fit.state.link._replace(low=model.low, span=model.span), model.intercepts.mean()
+    mean = np.concatenate([model.intercepts - level, [level], [term.weight for term in terms]])
+    rules = believed(seeded.search, fit.state.buffer, link, mean)
+    return seeded.with_state(link=link, rules=rules).ready()
 
 
 def _with_terms(fit: Fit, terms: list[KnownTerm], fields: list[Field]) -> Fit:

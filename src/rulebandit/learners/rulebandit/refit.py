@@ -17,17 +17,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats
+from rulebandit.core.arrays import Bytes, Floats
 from rulebandit.core.rng import new_rng
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.drift.changepoint import Change, find_change
 from rulebandit.learners.rulebandit.drift.eviction import evicted
 from rulebandit.learners.rulebandit.drift.monitor import new_monitor, next_monitor
+from rulebandit.learners.rulebandit.drift.order import comparable
+from rulebandit.learners.rulebandit.drift.rise import no_rises, risen
 from rulebandit.learners.rulebandit.expert_refit import Trials, refit_experts
 from rulebandit.learners.rulebandit.exploration import Exploration, next_exploration, no_moments
 from rulebandit.learners.rulebandit.model.experts import no_experts
 from rulebandit.learners.rulebandit.model.link import Link, fit_link
 from rulebandit.learners.rulebandit.model.stacking import RULES
+from rulebandit.learners.rulebandit.model.tails import fit_tails, unconfirmed
 from rulebandit.learners.rulebandit.replay_buffer import Rows, buffer_of, new_rows
 from rulebandit.learners.rulebandit.search.gram import Design
 from rulebandit.learners.rulebandit.search.term_search import (
@@ -57,7 +60,11 @@ class Fit(NamedTuple):
         return self._replace(state=self.state._replace(**fields))  # type: ignore[arg-type]
 
     def ready(self) -> "Fit":
-        return self._replace(state=self.state.with_workspace())
+        """With the tails and the workspace that go with the rest. Neither is ever stored."""
+        state, search, actions = self.state, self.search, len(self.state.controls.costs)
+        tails = fit_tails(state.buffer.rows, state.link, search.splits, search.bins, actions)
+        work = workspace_for(state.rules, state.experts, tails, state.buffer.slots)
+        return self.with_state(tails=tails, work=work)
 
 
 def first_fit(controls: Controls, seed: int | None, slots: int = 0) -> Fit:
@@ -66,16 +73,18 @@ def first_fit(controls: Controls, seed: int | None, slots: int = 0) -> Fit:
     none = new_rows(np.zeros((0, slots)), ints, floats, ints, floats)
     buffer, rules = buffer_of(none, _FIRST_ROWS), search.prior_ensemble(actions)
     experts = no_experts(actions, new_rng(seed, _EXPERT_STREAM))
+    tails = fit_tails(none, Link(), search.splits, search.bins, actions)
     state = RuleBanditState(
         controls=controls,
         buffer=buffer,
         link=Link(),
         rules=rules,
         experts=experts,
+        tails=tails,
         exploration=Exploration(no_moments()),
-        monitor=new_monitor(),
+        monitor=new_monitor(actions),
         schedule=Schedule(np.array([np.inf]), 0, _FIRST_ROWS),
-        work=workspace_for(rules, experts, buffer),
+        work=workspace_for(rules, experts, tails, slots),
     )
     return Fit(state, search)
 
@@ -92,18 +101,20 @@ def refitted(fit: Fit, fields: list[Field], limit: int | None) -> Fit:
     if not state.link.varied:  # what was expected on a made-up scale means nothing
         rows.reset_fits()
     before = rows.fits.copy()
-    fit, design = _searched(fit, fields, _online_effort(fit.payoff))
+    fit, design = _searched(fit, fields, _online_effort(fit))
     fit = fit._replace(payoff=_next_payoff(fit, before, fresh))
 
     link, change = fit.state.link, Change()
     new_bins = fit.search.binned_at == state.buffer.steps
     due = state.monitor.alarmed or new_bins or fresh > rows.size / config.CHANGE_TEST_DIVISOR
     if limit and due:
-        change = find_change(rows, link, design, state.monitor)
+        change = find_change(rows, _matched_bins(fit.search, fields), link, design, state.monitor)
     if change.outdated:
         fit = _restarted(fit, fields, change.outdated)
     elif limit:
-        fit = fit.with_state(monitor=next_monitor(state.monitor, rows, link, change.suspicious))
+        fit = _after_rises(_with_confirmation(fit, fresh), fields)
+        monitor = next_monitor(state.monitor, fit.state.buffer.rows, link, change.suspicious)
+        fit = fit.with_state(monitor=monitor)
 
     state = fit.state
     experts, trials = refit_experts(
@@ -143,6 +154,7 @@ def with_new_action(fit: Fit, cost: float) -> Fit:
     return fit._replace(trials=Trials()).with_state(
         controls=Controls(np.append(costs, cost), np.append(owed, tries), explore),
         rules=fit.search.prior_ensemble(len(costs) + 1),
+        monitor=state.monitor._replace(rises=no_rises(len(costs) + 1)),
         experts=experts._replace(kernel=state.experts.kernel) if tries else experts,
     )
 
@@ -164,10 +176,15 @@ def _searched(fit: Fit, fields: list[Field], effort: Effort) -> tuple[Fit, Desig
     return fit._replace(search=search).with_state(link=link, rules=rules), design
 
 
-def _online_effort(payoff: float) -> Effort:
-    """While searches pay off the world is more rule than noise, so they get wider and bolder."""
+def _online_effort(fit: Fit) -> Effort:
+    """While searches pay off the world is more rule than noise, so they get wider and bolder.
+
+    Where rewards are precise, an effect that all actions share can dwarf their differences. Taken
+    for the leader's own, it would leave the others' estimates confidently wrong.
+    """
+    payoff, precise = fit.payoff, fit.state.link.dispersion < config.PRECISE_DISPERSION
     breadth, discount = 1 + config.PAYOFF_EFFORT * payoff, config.LENGTH_DISCOUNT / (1 + payoff)
-    return Effort(breadth, discount, config.SHARED_ODDS_ONLINE, config.ONLINE_PASSES)
+    return Effort(breadth, discount, 1.0 if precise else config.SHARED_ODDS_ONLINE, config.ONLINE_PASSES)
 
 
 def _next_payoff(fit: Fit, old_fits: Floats, fresh: int) -> float:
@@ -180,17 +197,49 @@ def _next_payoff(fit: Fit, old_fits: Floats, fresh: int) -> float:
     return float(fit.payoff + config.PAYOFF_RATE * (payoff - fit.payoff))
 
 
+def _matched_bins(search: TermSearch, fields: list[Field]) -> Bytes:
+    """A date may well be the decision's own, and is then never the same after a change."""
+    return search.bins[:, [fields[slot].kind != "date" for slot in search.binning.slots]]
+
+
+def _with_confirmation(fit: Fit, fresh: int) -> Fit:
+    """One outsize reward moves no estimate, but earns its action some tries to repeat it."""
+    controls = fit.state.controls
+    if not (found := unconfirmed(fit.state.buffer.rows, fit.state.link, fresh)):
+        return fit
+    (action, tries), owed = found, controls.owed.copy()
+    owed[action] = min(config.CONFIRMING_TRIES * tries, config.MAX_CONFIRMING_TRIES)
+    return fit.with_state(controls=controls._replace(owed=owed))
+
+
+def _after_rises(fit: Fit, fields: list[Field]) -> Fit:
+    """Forget how an action that has risen did before, where it was explored."""
+    state, buffer = fit.state, fit.state.buffer
+    for before, since in risen(state.monitor.rises, buffer.rows, state.link):
+        bins = _matched_bins(fit.search, fields)
+        if comparable(bins[before], bins[since]):
+            spared = np.setdiff1d(np.arange(since[0]), before)
+            buffer = buffer.sparing(spared, since[0], _FIRST_ROWS + buffer.rows.size // 2)
+            fit = fit._replace(search=fit.search.keeping(spared, since[0]))
+            return _searched_again(fit.with_state(buffer=buffer), fields)
+    return fit
+
+
 def _restarted(fit: Fit, fields: list[Field], outdated: int) -> Fit:
     """Forget the rows from before a change, and all that the experts learned from them."""
-    state = fit.state
+    state, actions = fit.state, len(fit.state.controls.costs)
     buffer = state.buffer.without(outdated)
     buffer.rows.reset_fits()
     search = fit.search.keeping(np.zeros(0, np.int64), outdated)
-    experts = no_experts(len(state.controls.costs), state.experts.rng)
+    experts = no_experts(actions, state.experts.rng)
     fit = fit._replace(search=search, trials=Trials())
-    fit = fit.with_state(buffer=buffer, experts=experts, monitor=new_monitor())
+    fit = fit.with_state(buffer=buffer, experts=experts, monitor=new_monitor(actions))
+    return _searched_again(fit, fields)
+
+
+def _searched_again(fit: Fit, fields: list[Field]) -> Fit:
     for _ in range(config.SEARCHES_AFTER_CHANGE):
-        fit, _design = _searched(fit, fields, _online_effort(fit.payoff))
+        fit, _design = _searched(fit, fields, _online_effort(fit))
     return fit
 
 
@@ -212,7 +261,7 @@ def _scheduled(fit: Fit, on_trial: bool) -> Fit:
         earliest=size + max(config.MIN_REFIT_ROWS, size // config.MIN_REFIT_DIVISOR),
         latest=min(size + max(_FIRST_ROWS, growth), buffer.room.size),
     )
-    exploration = next_exploration(state.exploration, link, size, actions, buffer.forgotten > 0)
+    exploration = next_exploration(state.exploration, link, buffer, actions)
     return fit.with_state(buffer=buffer, schedule=schedule, exploration=exploration).ready()
 
 

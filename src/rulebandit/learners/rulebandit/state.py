@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from rulebandit.core.arrays import Flags, Floats
-from rulebandit.core.jit import entry
+from rulebandit.core.jit import entry, kernel
 from rulebandit.core.rng import Rng, choose
 from rulebandit.core.shapes import Shape
 from rulebandit.learners.rulebandit import config
@@ -18,7 +18,6 @@ from rulebandit.learners.rulebandit.exploration import (
     find_odds,
     leader_of,
     linear_fraction,
-    raise_odds,
     spread_odds,
 )
 from rulebandit.learners.rulebandit.model.experts import (
@@ -43,6 +42,7 @@ from rulebandit.learners.rulebandit.model.rule_ensemble import (
 )
 from rulebandit.learners.rulebandit.model.softmax import INDEPENDENT
 from rulebandit.learners.rulebandit.model.stacking import RULES, update_stacking
+from rulebandit.learners.rulebandit.model.tails import Tails, count_row, tail_mean
 from rulebandit.learners.rulebandit.replay_buffer import ReplayBuffer, append
 
 
@@ -50,7 +50,7 @@ class Controls(NamedTuple):
     """What the user has said of the actions."""
 
     costs: Floats  # (actions,)
-    owed: Floats  # (actions,) tries still owed to an action that was added late
+    owed: Floats  # (actions,) tries still owed to a new action, or to confirm a large reward
     explore: float  # the fraction of decisions that is spread evenly over the allowed actions
 
 
@@ -70,16 +70,18 @@ class Workspace(NamedTuple):
     experts: ExpertScratch
     uncertainty: Uncertainty
     odds: Floats  # (actions,)
+    net_costs: Floats  # (actions,)
 
 
-def workspace_for(rules: RuleEnsemble, experts: Experts, buffer: ReplayBuffer) -> Workspace:
-    variances, optimism, tries, odds = np.zeros((4, rules.tries.shape[1]))
+def workspace_for(rules: RuleEnsemble, experts: Experts, tails: Tails, slots: int) -> Workspace:
+    variances, optimism, tries, odds, net_costs = np.zeros((5, rules.tries.shape[1]))
     return Workspace(
-        no_prediction(rules, experts, buffer.slots),
+        no_prediction(rules, experts, tails, slots),
         np.zeros(len(rules.mean)),
         expert_scratch(experts),
         Uncertainty(variances, optimism, tries),
         odds,
+        net_costs,
     )
 
 
@@ -89,19 +91,17 @@ class RuleBanditState(NamedTuple):
     link: Link
     rules: RuleEnsemble
     experts: Experts
+    tails: Tails
     exploration: Exploration
     monitor: Monitor
     schedule: Schedule
     work: Workspace
 
-    def with_workspace(self) -> "RuleBanditState":
-        """Call this once the rules, the experts or the buffer have changed shape."""
-        return self._replace(work=workspace_for(self.rules, self.experts, self.buffer))
-
     def act(self, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
-        work, link, costs = self.work, self.link, self.controls.costs
+        work, link, costs = self.work, self.link, self.work.net_costs
         prediction, uncertainty, odds = work.prediction, work.uncertainty, work.odds
-        predict(self.rules, self.experts, x, prediction)
+        predict(self.rules, self.experts, self.tails, x, prediction)
+        _set_net_costs(self.controls.costs, self.tails, prediction, config.TAIL_OPTIMISM, costs)
         scores, active = prediction.scores, prediction.active[: prediction.active_count[0]]
         leader = leader_of(link, scores, costs, allowed)
 
@@ -112,24 +112,28 @@ class RuleBanditState(NamedTuple):
         add_linear_uncertainty(linear, prediction.features, fraction, leader, gain, uncertainty)
 
         find_odds(self.exploration, link, scores, costs, leader, uncertainty, 1.0 - fraction, odds)
-        least = max(self.exploration.min_odds, probe_odds(self.monitor, odds.size))
-        raise_odds(odds, least, self.controls.owed)
+        for a in range(odds.size):
+            least = config.OWED_ODDS if self.controls.owed[a] > 0.0 else self.exploration.min_odds
+            odds[a] = max(odds[a], least, probe_odds(self.monitor, a))
         spread_odds(odds, allowed, self.controls.explore)
         return choose(rng, odds)
 
     def best(self, x: Floats, allowed: Flags) -> int:
-        predict(self.rules, self.experts, x, self.work.prediction)
-        return leader_of(self.link, self.work.prediction.scores, self.controls.costs, allowed)
+        prediction, costs = self.work.prediction, self.work.net_costs
+        predict(self.rules, self.experts, self.tails, x, prediction)
+        _set_net_costs(self.controls.costs, self.tails, prediction, 0.0, costs)
+        return leader_of(self.link, prediction.scores, costs, allowed)
 
     def learn(self, x: Floats, action: int, reward: float, rng: Rng) -> bool:
         link, buffer, experts, work = self.link, self.buffer, self.experts, self.work
         if buffer.filled[0] == buffer.room.actions.size:  # even making room was interrupted
             return True
         prediction, step = work.prediction, buffer.forgotten + buffer.filled[0]
-        predict(self.rules, experts, x, prediction)
+        predict(self.rules, experts, self.tails, x, prediction)
+        _set_net_costs(self.controls.costs, self.tails, prediction, 0.0, work.net_costs)
         scores, active = prediction.scores, prediction.active[: prediction.active_count[0]]
         y, p = scaled(link, reward), logistic(scores[action])
-        greedy = leader_of(link, scores, self.controls.costs, buffer.room.greedy[:0]) == action
+        greedy = leader_of(link, scores, work.net_costs, buffer.room.greedy[:0]) == action
 
         before = prediction.raw[RULES, action]
         fit = logistic(update_rules(self.rules, link, active, action, y, before, work.rules_gain))
@@ -139,22 +143,41 @@ class RuleBanditState(NamedTuple):
             update_stacking(experts.stacking, link, prediction.logits, action, y, p, gain)
             values, raw = prediction.features, prediction.raw
             update_experts(experts, link, signal, values, step, action, y, raw, work.experts)
+        count_row(self.tails, prediction.leaves, action)
         if buffer.filled[0] % config.MOMENT_STRIDE == 0:
             add_moments(self.exploration.moments, scores)
         expire(prediction)
 
         self.controls.owed[action] = max(self.controls.owed[action] - 1.0, 0.0)
         schedule = self.schedule
-        schedule.error_budget[0] -= (y - p) * (y - p)
+        error = (reward - link.low) / link.span - p  # unclipped, so a large reward is soon weighed
+        schedule.error_budget[0] -= error * error
         due = schedule.earliest if schedule.error_budget[0] < 0.0 else schedule.latest
-        probed = update_monitor(self.monitor, link, y, p, greedy)
+        probed = update_monitor(self.monitor, link, action, y, p, greedy)
         return bool(probed or buffer.filled[0] >= min(due, schedule.latest))
+
+
+@kernel
+def _set_net_costs(
+    costs: Floats, tails: Tails, prediction: Prediction, optimism: float, net_costs: Floats
+) -> None:
+    """What an action earns beyond the link's scale counts as a rebate on its cost."""
+    for a in range(costs.size):
+        net_costs[a] = costs[a] - tail_mean(tails, prediction.leaves, a, optimism)
 
 
 def expected_rewards(state: RuleBanditState, contexts: Floats) -> Floats:
     """(rows, actions), before costs. Leaves the last row's prediction in the workspace."""
     rewards = np.empty((len(contexts), len(state.controls.costs)))
-    _expect(state.rules, state.experts, state.link, contexts, state.work.prediction, rewards)
+    _expect(
+        state.rules,
+        state.experts,
+        state.tails,
+        state.link,
+        contexts,
+        state.work.prediction,
+        rewards,
+    )
     return rewards
 
 
@@ -162,12 +185,14 @@ def expected_rewards(state: RuleBanditState, contexts: Floats) -> Floats:
 def _expect(
     rules: RuleEnsemble,
     experts: Experts,
+    tails: Tails,
     link: Link,
     contexts: Floats,
     prediction: Prediction,
     rewards: Floats,
 ) -> None:
     for i in range(len(contexts)):
-        predict(rules, experts, contexts[i], prediction)
+        predict(rules, experts, tails, contexts[i], prediction)
         for a in range(rewards.shape[1]):
-            rewards[i, a] = unscaled(link, logistic(prediction.scores[a]))
+            body = unscaled(link, logistic(prediction.scores[a]))
+            rewards[i, a] = body + tail_mean(tails, prediction.leaves, a, 0.0)

@@ -8,12 +8,12 @@ import numpy as np
 from rulebandit.core.actions import Actions
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError, real, unknown
-from rulebandit.core.shapes import Shape, Sizes, check_range, unpacked
+from rulebandit.core.shapes import Shape, Sizes, check_range, checked, unpacked
 from rulebandit.learners.base import MAX_REWARD
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.model.action_coding import SCOPES, SHARED
 from rulebandit.learners.rulebandit.offers import Offers
-from rulebandit.learners.rulebandit.rebuild import Evidence, KnownTerm
+from rulebandit.learners.rulebandit.rebuild import Evidence, KnownModel, KnownTerm
 from rulebandit.learners.rulebandit.replay_buffer import new_rows
 from rulebandit.learners.rulebandit.state import Controls
 from rulebandit.learners.storage import checked_contexts
@@ -66,14 +66,7 @@ def parsed_evidence(stored: Any, fields: list[Field], actions: int, explore: flo
     return Evidence(controls, rows, Offers(contexts, *offered), counts.steps, counts.studied)
 
 
-def written_model(
-    terms: list[KnownTerm],
-    intercepts: Floats,
-    low: float,
-    span: float,
-    schema: Schema,
-    actions: Sequence[Any],
-) -> dict[str, Any]:
+def written_model(model: KnownModel, schema: Schema, actions: Sequence[Any]) -> dict[str, Any]:
     """Each literal is one condition, in a policy file's syntax."""
 
     def written(term: KnownTerm) -> dict[str, Any]:
@@ -86,11 +79,14 @@ def written_model(
             "inclusion": term.inclusion,
         }
 
-    link = {"low": low, "span": span}
-    return {"link": link, "intercepts": intercepts.tolist(), "terms": list(map(written, terms))}
+    return {
+        "link": {"low": model.low, "span": model.span},
+        "intercepts": model.intercepts.tolist(),
+        "terms": list(map(written, model.terms)),
+    }
 
 
-def parsed_terms(model: Any, schema: Schema, actions: Actions) -> list[KnownTerm]:
+def parsed_model(model: Any, schema: Schema, actions: Actions) -> KnownModel:
     def parsed(entry: dict[str, Any]) -> KnownTerm:
         if not 0 < len(entry["if"]) <= config.MAX_TERM_LENGTH:
             raise InputError(f"a term has 1 to {config.MAX_TERM_LENGTH} conditions")
@@ -105,4 +101,10 @@ def parsed_terms(model: Any, schema: Schema, actions: Actions) -> list[KnownTerm
             real("a term's inclusion", entry["inclusion"], 0, 1),
         )
 
-    return list(map(parsed, model["terms"][: config.MAX_TERMS]))
+    intercepts, sizes = np.array(model["intercepts"], np.float64), {"actions": len(actions)}
+    return KnownModel(
+        real("the link's low", model["link"]["low"]),
+        real("the link's span", model["link"]["span"], 0, strict=True),
+        checked(intercepts, np.float64, Shape("actions"), "model.intercepts", sizes),
+        list(map(parsed, model["terms"][: config.MAX_TERMS - 1])),
+    )

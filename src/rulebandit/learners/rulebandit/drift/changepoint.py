@@ -16,10 +16,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats, Ints
+from rulebandit.core.arrays import Bytes, Floats, Ints
 from rulebandit.core.jit import entry, kernel
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.drift.monitor import Monitor
+from rulebandit.learners.rulebandit.drift.order import arrive_sorted, comparable
 from rulebandit.learners.rulebandit.model.action_coding import code
 from rulebandit.learners.rulebandit.model.link import Link, scaled
 from rulebandit.learners.rulebandit.replay_buffer import Rows
@@ -32,7 +33,8 @@ class Change(NamedTuple):
     suspicious: bool = False  # whether a probe has come close to showing one
 
 
-def find_change(rows: Rows, link: Link, design: Design, monitor: Monitor) -> Change:
+def find_change(rows: Rows, bins: Bytes, link: Link, design: Design, monitor: Monitor) -> Change:
+    """`bins` has the rows' bins in the columns that must be alike before and after."""
     if rows.size < config.MIN_DRIFT_ROWS:
         return Change()
     start, z = _score_test(rows, link, design)
@@ -41,25 +43,16 @@ def find_change(rows: Rows, link: Link, design: Design, monitor: Monitor) -> Cha
         start = max(rows.size - int(monitor.cusum.run_length[0]), 0)
         upset = _upset(rows.take(slice(start, None)), link)
         suspicious = z > config.SUSPICIOUS_CHANGE_Z or upset > config.SUSPICIOUS_UPSET_Z
-        z = max(z + config.ALARM_Z, upset + config.UPSET_Z)
-        z += config.PROLONGED_Z * monitor.vain_probes
+        upset += config.UPSET_Z + config.PROLONGED_Z * monitor.vain_probes
+        z = max(z + config.ALARM_Z + config.TMP * monitor.vain_probes, upset)
     if z <= config.CHANGE_Z or (start and arrive_sorted(rows.take(slice(start)), link)):
         return Change(suspicious=suspicious)
-    return Change(outdated=start)
-
-
-def arrive_sorted(rows: Rows, link: Link) -> bool:
-    """Whether like outcomes come in runs, by the residuals' autocorrelation, as when failures are
-    reported in a batch. Forecasts then chase the latest run, and their errors are no guide."""
-    rows = rows.take(slice(-config.SORTED_ROWS, None))
-    errors = rows.errors(link, rows.fits)
-    squares = np.sum(errors * errors) + config.SORTED_PRIOR_ROWS * link.dispersion
-    return bool(np.sum(errors[1:] * errors[:-1]) / squares > config.SORTED_CORRELATION)
+    return Change(outdated=start * comparable(bins[:start], bins[start:]))
 
 
 def _upset(rows: Rows, link: Link) -> float:
     """By how many standard errors the greedy rows' edge over the others has fallen short of the
-    forecast; 0 unless half of it is gone, and a search has failed to explain their fall."""
+    forecast; 0 unless it is gone, and a search has failed to explain their fall."""
     y, greedy = scaled(link, rows.rewards), rows.greedy
     leaders, others = greedy.sum(), (~greedy).sum()
     if min(leaders, others) <= 1:
@@ -68,7 +61,7 @@ def _upset(rows: Rows, link: Link) -> float:
     seen, foreseen = (cells[greedy].mean() - cells[~greedy].mean() for cells in (y, forecasts))
     deviation = math.sqrt(y.var() + link.dispersion / len(y))
     shortfall = -np.sum(rows.errors(link, rows.fits)[greedy]) / deviation / math.sqrt(leaders)
-    if seen > foreseen / 2 or shortfall < config.SHORTFALL_Z:
+    if seen > foreseen * config.EDGE_LEFT or shortfall < config.SHORTFALL_Z:
         return 0.0
     return float((foreseen - seen) / deviation / math.sqrt(1 / leaders + 1 / others))
 

@@ -7,7 +7,8 @@ That variance is exact for two-valued rewards, close to constant for bell-shaped
 with the mean for counts and money, so one link serves them all in any unit. By the score, the
 quasi-likelihood has the gradient (y - p) / dispersion and the curvature p (1 - p) / dispersion.
 
-Our own heuristics: where the ends of the scale lie, and the floors under the curvature.
+Our own heuristics: where the ends of the scale lie, and the floors under the curvature. What lies
+beyond the ends is learned by `tails`.
 """
 
 import math
@@ -37,15 +38,19 @@ def fit_link(rewards: Floats, fits: Floats) -> Link:
     low, high = float(rewards.min()), float(rewards.max())
     if low == high:
         return Link(low - 0.5) if low not in (0, 1) else Link()
-    two_valued = bool(np.all((rewards == low) | (rewards == high)))
+    two_valued, outliers = _two_valued(rewards), rewards[:0]
     if not two_valued:
-        ordered = np.sort(rewards)
-        low, high = -_upper_end(-ordered[::-1]), _upper_end(ordered)
+        body, outliers = _split_outliers(np.sort(rewards))
+        two_valued, low, high = _two_valued(body), float(body[0]), float(body[-1])
+        if not two_valued:
+            low, high = -_upper_end(-body[::-1]), _upper_end(body)
     ends = Link(low, high - low)
     y = scaled(ends, rewards)
     mean, variance = float(y.mean()), float(y.var())
-    binomial = mean * (1 - mean)
-    dispersion = 1.0 if two_valued else _noise(y, scaled(ends, fits), variance) / binomial
+    binomial, dispersion = mean * (1 - mean), 1.0
+    if not two_valued:
+        dispersion = _noise(y, scaled(ends, fits), variance) / binomial
+        dispersion = max(dispersion, _event_size(scaled(ends, outliers) - mean, variance * len(y)))
     # A high rate of successes is mostly the learner's doing, and says little of untried actions.
     typical = min(mean, 0.5) if two_valued else mean
     return ends._replace(
@@ -58,6 +63,31 @@ def fit_link(rewards: Floats, fits: Floats) -> Link:
     )
 
 
+def _two_valued(rewards: Floats) -> bool:
+    return bool(np.all((rewards == rewards.min()) | (rewards == rewards.max())))
+
+
+def _split_outliers(ordered: Floats) -> tuple[Floats, Floats]:
+    """The rewards that set the scale, and the outliers among those. An outlier lies many times
+    further from the median than is typical. A side's few are left to `tails`; once they are many,
+    terms can be learned from them, and the scale takes them in."""
+    median = ordered[len(ordered) // 2]
+    distances = np.abs(ordered[ordered != median] - median)
+    middle = (len(distances) - 1) // 2
+    reach = config.OUTLIER_DISTANCE * np.partition(distances, middle)[middle]
+    start, end = ordered.searchsorted(median - reach), ordered.searchsorted(median + reach, "right")
+    first = start if start < config.MANY_OUTLIERS else 0
+    last = end if len(ordered) - end < config.MANY_OUTLIERS else len(ordered)
+    return ordered[first:last], np.concatenate([ordered[first:start], ordered[end:last]])
+
+
+def _event_size(deviations: Floats, squares: float) -> float:
+    """The dispersion of a compound Poisson sum of outliers, as far as they make up all `squares`.
+    The mean residual would understate it where only some actions have them."""
+    own = float(deviations @ deviations)
+    return own / float(np.abs(deviations).sum()) * (own / squares) ** 2 if own else 0.0
+
+
 def _noise(y: Floats, fitted: Floats, variance: float) -> float:
     """The residuals' variance. A few rows are fitted too well, so it starts from that of `y`."""
     squares = min(float(np.sum((y - fitted) ** 2)), variance * len(y))
@@ -68,15 +98,12 @@ def _noise(y: Floats, fitted: Floats, variance: float) -> float:
 
 def _upper_end(ordered: Floats) -> float:
     """Where y reaches 1: at a ceiling that many rewards touch, or else well past the bulk, so
-    that the link is nearly straight, but not out at a freak value."""
+    that the link is nearly straight, but not out at the end of a long tail."""
     median = float(ordered[len(ordered) // 2])
     above = len(ordered) - int(np.searchsorted(ordered, median, "right"))
     if ordered[-2 - int(len(ordered) * config.CEILING_FRACTION)] == ordered[-1]:
         return float(ordered[-1])
     bulk = float(ordered[-1 - int(math.sqrt(above) / config.TAIL_DIVISOR)])
-    below = median - float(ordered[0])
-    if above < config.FREAK_COUNT and bulk - median > config.FREAK_RATIO * below > 0:
-        return median + below
     far = bulk + (bulk - median)
     # In a heavy tail one value could carry a term by itself. Where most rewards are nothing, the
     # tail is the signal, and is left long.

@@ -1,6 +1,6 @@
 """The whole model's scores for one context, with the steps that led to them.
 
-    expected reward of a = low + span * logistic(stacked score of a)
+    expected reward of a = low + span * logistic(stacked score of a) + the tails' mean for a
 
 The last prediction is kept, so that `learn` need not repeat the work of `act`.
 """
@@ -19,6 +19,7 @@ from rulebandit.learners.rulebandit.model.rule_ensemble import (
     score_rules,
 )
 from rulebandit.learners.rulebandit.model.stacking import PARTS, RULES, stack
+from rulebandit.learners.rulebandit.model.tails import ANY, SIDES, Tails, find_leaves
 
 _STALE = -1
 
@@ -33,9 +34,11 @@ class Prediction(NamedTuple):
     raw: Floats  # (parts, actions)
     logits: Floats  # (parts, actions)
     scores: Floats  # (actions,) stacked
+    active_leaves: Ints  # (leaves,)
+    leaves: Ints  # (sides, actions) of the tails
 
 
-def no_prediction(rules: RuleEnsemble, experts: Experts, slots: int) -> Prediction:
+def no_prediction(rules: RuleEnsemble, experts: Experts, tails: Tails, slots: int) -> Prediction:
     terms, actions = rules.tries.shape
     return Prediction(
         context=np.zeros(slots),
@@ -47,11 +50,15 @@ def no_prediction(rules: RuleEnsemble, experts: Experts, slots: int) -> Predicti
         raw=np.zeros((PARTS, actions)),
         logits=np.zeros((PARTS, actions)),
         scores=np.zeros(actions),
+        active_leaves=np.zeros(len(tails.actions), np.int64),
+        leaves=np.full((SIDES, actions), ANY),
     )
 
 
 @kernel
-def predict(rules: RuleEnsemble, experts: Experts, x: Floats, out: Prediction) -> None:
+def predict(
+    rules: RuleEnsemble, experts: Experts, tails: Tails, x: Floats, out: Prediction
+) -> None:
     """Make `out` the prediction for a context, unless it is already."""
     current = out.context_size[0] == x.size
     for slot in range(x.size):
@@ -65,6 +72,8 @@ def predict(rules: RuleEnsemble, experts: Experts, x: Floats, out: Prediction) -
             transform(experts.features, x, out.features)
             score_experts(experts, out.features, out.kernel_values, out.raw)
         stack(experts.stacking, out.raw, out.logits, out.scores)
+        if tails.actions.size:
+            find_leaves(tails, x, out.active_leaves, out.leaves)
 
 
 @kernel

@@ -8,7 +8,7 @@ have one joint Gaussian belief, which a search sets and `kalman` then updates wi
 `active` lists the terms that hold for a context, as `find_active` gives them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,8 +44,8 @@ class RuleEnsemble(NamedTuple):
 
 
 @kernel
-def find_active(rules: RuleEnsemble, x: Floats, active: Ints) -> int:
-    """List the terms that hold, and return how many they are."""
+def find_active(rules: Any, x: Floats, active: Ints) -> int:
+    """List which of any `literals` and `starts` hold as terms, and return how many they are."""
     count = 0
     for j in range(active.size):
         all_hold = True

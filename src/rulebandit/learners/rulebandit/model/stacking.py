@@ -1,9 +1,10 @@
 """Stacking (Wolpert 1992; Breiman 1996): a logistic regression on the parts' logits.
 
-    score_a = sum over the parts m that are awake of  weight_m * logit_ma,    weight_m >= 0
+    score_a = c + sum over the parts m that are awake of  weight_m * (logit_ma - c),  weight_m >= 0
 
 Each logit is a forecast made before its reward was known, so no rows need be held out. The weights
 take one `kalman` step for each reward, and diffuse, since the parts learn at different speeds.
+The centre c is the link's level, so that this wandering does not move the level of all forecasts.
 
 Our own heuristics: clipping the weights after the step, and putting experts to sleep.
 """
@@ -35,6 +36,7 @@ class Stacking(NamedTuple):
     covariance: Annotated[Floats, Shape("5, 5")]
     saving: Annotated[Floats, Shape("1")]  # squared error saved against the rules alone
     saving_variance: Annotated[Floats, Shape("1", low=0)]
+    centre: float = 0.0
 
 
 def rules_alone() -> Stacking:
@@ -75,7 +77,7 @@ def pruned(stacking: Stacking, old: float, proof: float) -> Stacking:
 def stack(stacking: Stacking, raw: Floats, logits: Floats, scores: Floats) -> None:
     """Turn each waking part's raw scores into logits, and add them up by weight."""
     for a in range(scores.size):
-        scores[a] = 0.0
+        scores[a] = stacking.centre
     for part in range(PARTS):
         if stacking.awake[part]:
             own = logits[part]
@@ -85,7 +87,7 @@ def stack(stacking: Stacking, raw: Floats, logits: Floats, scores: Floats) -> No
                 for a in range(own.size):
                     own[a] = raw[part, a]
             for a in range(own.size):
-                scores[a] += stacking.weights[part] * own[a]
+                scores[a] += stacking.weights[part] * (own[a] - stacking.centre)
 
 
 @routine
@@ -103,8 +105,9 @@ def update_stacking(
         if stacking.awake[i]:
             stacking.covariance[i, i] += diffusion
             for k in range(PARTS):
-                gain[i] += stacking.covariance[i, k] * logits[k, action] * stacking.awake[k]
-            variance += gain[i] * logits[i, action]
+                value = (logits[k, action] - stacking.centre) * stacking.awake[k]
+                gain[i] += stacking.covariance[i, k] * value
+            variance += gain[i] * (logits[i, action] - stacking.centre)
     step, shrinkage = kalman_rates(link, y, p, variance)
     kalman_update(stacking.weights, stacking.covariance, gain, step, shrinkage)
     for i in range(PARTS):

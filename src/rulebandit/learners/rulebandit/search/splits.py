@@ -40,7 +40,8 @@ class Splits(NamedTuple):
 def fit_splits(binning: Binning, bins: Bytes) -> Splits:
     """The splits of a binning, given the rows that it has binned."""
     splits = splits_of(binning, has_missing(bins))
-    yes = _coverage(splits, bins[:: 1 + len(bins) // config.COVERAGE_SAMPLE_ROWS])
+    sample = bins[:: 1 + len(bins) // config.COVERAGE_SAMPLE_ROWS]
+    yes = sums_by_split(splits, sample, np.ones(len(sample))) / max(len(sample), 1)
     excluded = np.stack([1 - yes, yes], 1).ravel()
     costs = -np.log((excluded + config.IDLE_FLOOR) / config.IDLE_FRACTION)
     return splits._replace(idle_costs=np.maximum(costs, 0))
@@ -93,13 +94,14 @@ def _sides(slots: Ints, edges: Floats, ordered: Flags, presence: Flags) -> Array
     return sides
 
 
-def _coverage(splits: Splits, bins: Bytes) -> Floats:
-    """The fraction of rows on each split's yes side."""
+def sums_by_split(splits: Splits, bins: Bytes, values: Floats) -> Floats:
+    """The sum of some binned rows' values on each split's yes side."""
     (first, last), columns = splits.ranges.T, splits.columns
     width = last.max(initial=0) + 1
     cells = (bins + width * np.arange(bins.shape[1])).ravel()
-    upto = np.bincount(cells, minlength=width * bins.shape[1]).reshape(-1, width).cumsum(1)
-    return np.asarray((upto[columns, last] - upto[columns, first - 1]) / max(len(bins), 1))
+    sums = np.bincount(cells, values.repeat(bins.shape[1]), width * bins.shape[1])
+    upto = sums.reshape(-1, width).cumsum(1)
+    return np.asarray(upto[columns, last] - upto[columns, first - 1], np.float64)
 
 
 def renumbered(terms: Ints, old: Array, new: Array) -> tuple[Ints, Flags]:

@@ -128,6 +128,24 @@ def searched(
     return search, rules, design
 
 
+def believed(search: TermSearch, buffer: ReplayBuffer, link: Link, mean: Floats) -> RuleEnsemble:
+    """The pool's terms with given bases and weights, and the covariance that the rows bear out.
+    Sets the rows' `fits`. Each weight's prior variance is the slab's, times its inclusion."""
+    rows, pool, actions = buffer.rows, search.pool, len(mean) - search.pool.size
+    coding = coding_of(pool.scopes, pool.actions, actions)
+    for _ in range(2):  # the second time with the curvatures of these weights' own fits
+        bitsets = bitsets_of(rows, link, actions, search.splits, search.bins)
+        design = Design(bitsets, term_masks(bitsets, search.splits, pool.terms), coding)
+        set_fits(design, mean, link, rows.fits)
+    gram = gram_of(design)
+    slab = search.term_variance * link.prior_variance * np.maximum(pool.inclusion[1:], 1e-3)
+    bases = np.full(actions, search.base_variance * link.prior_variance)
+    prior = np.diag(1 / np.concatenate([bases, [1 / config.ROOT_PRECISION], slab]))
+    cross = gram.bases[:-1]
+    data = np.block([[np.diag(cross[0]), cross.T], [cross, gram.terms[:-1, :-1]]])
+    return search.ensemble(mean, np.linalg.inv(prior + data), gram.tries)
+
+
 def rebinned(
     search: TermSearch, fields: list[Field], buffer: ReplayBuffer, literals: Array | None = None
 ) -> TermSearch:

@@ -74,7 +74,7 @@ def tails():
             right = [np.mean(agent.best_many(PEOPLE) == means.argmax(1)) for agent in agents]
             rules = [len(agent.policy().rules) for agent in agents]
             print(
-                f"10 against {name}, noise {noise}: right in {np.sum(np.greater(right, 0.9))} of 10,"
+                f"10 against {name}, noise {noise}: right in {sum(r > 0.9 for r in right)} of 10,"
                 f" regret {np.mean([run.regret for run in runs]):,.0f}, rules {rules}"
             )
     errors = []
@@ -108,24 +108,34 @@ def rise():
         )
 
 
+class SharedEffects(rb.worlds.DealtWorld):
+    """Three actions differ by halves of the noise, and the context moves all of them far more."""
+
+    actions = Named(range(3))
+
+    def __init__(self, effect):
+        self.effect = effect
+
+    def deal(self, rows, random):
+        x, c = random.normal(size=(8, rows)), random.integers(8, size=(3, rows))
+        columns = {f"x{j}": cells for j, cells in enumerate(x)}
+        columns |= {f"c{j}": cells.astype(str) for j, cells in enumerate(c)}
+        means = self.effect(x, c)[:, None] + [0, 0.5, 1]
+        return rb.worlds.Deal(as_table(columns), means, random.normal(means, 1))
+
+
 def shared():
     effects = {
-        "categories": lambda p: 20.0 * (p["device"] == "mobile") + 10 * p["member"],
-        "a slope": lambda p: 0.6 * p["age"],
-        "skewed": lambda p: p["spend"] / 10 + 10 * p["member"],
+        "two steps": lambda x, c: 10.0 * (x[0] > 0) + 10 * (c[0] < 3),
+        "one huge step": lambda x, c: 100.0 * (c[0] < 4),
+        "categories": lambda x, c: 8 * np.sin(c + np.arange(3)[:, None]).sum(0),
+        "eight slopes": lambda x, c: np.linspace(-4, 4, 8) @ x,
     }
     for name, effect in effects.items():
-
-        def pays(people, steps, random, effect=effect):
-            means = effect(people)[:, None] + [0, 0.5, 1]
-            return means, random.normal(means, 1)
-
-        runs = [played(3, pays, 10_000, seed)[1] for seed in range(20)]
-        locked = sum(np.mean(run.regrets[-3000:] > 0) > 0.5 for run in runs)
-        regrets = [run.regret for run in runs]
-        print(
-            f"{name}: locked in {locked} of 20, regret {np.mean(regrets):.0f}, at worst {max(regrets):.0f}"
-        )
+        world = SharedEffects(effect)
+        runs = [rb.simulate(rb.RuleBandit(range(3), s), world, 6000, s) for s in range(30)]
+        locked = sum(np.mean(run.regrets[-2000:] > 0) > 0.5 for run in runs)
+        print(f"{name}: locked in {locked} of 30, regret {np.mean([r.regret for r in runs]):.0f}")
 
 
 def calibration():
@@ -138,9 +148,8 @@ def calibration():
             rb.simulate(agent, shop, 5000, 100 * seed + turn)
             errors.append(agent.expected(exam.contexts)[best][best[1] == 0].mean() - 0.12)
     late = np.reshape(errors, (20, 6))[:, 2:]
-    print(
-        f"the shop's 0.12: off by {np.sqrt(np.mean(late**2)):.4f}, at worst {np.abs(late).max():.4f}"
-    )
+    usual, worst = np.sqrt(np.mean(late**2)), np.abs(late).max()
+    print(f"the shop's 0.12: off by {usual:.4f}, at worst {worst:.4f}")
 
 
 def offers(people):

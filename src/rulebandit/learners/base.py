@@ -20,6 +20,7 @@ from rulebandit.learners import storage
 from rulebandit.learners.storage import Stored
 from rulebandit.tables.frames import aligned, as_table
 from rulebandit.tables.schema import Field, Schema
+from rulebandit.tables.selection import selected
 
 ANY_ACTION: Flags = np.zeros(0, np.bool_)
 MAX_REWARD = 1e100  # squares and their sums must stay finite
@@ -224,6 +225,9 @@ class Learner:
         shape = len(taken), len(self.actions)
         if allowed is None:
             return ANY_ACTION
+        if hasattr(allowed, "columns"):  # a data frame, with a column named for each action
+            table = selected(allowed, map(str, self.actions))
+            allowed = np.column_stack([column.codes == 1 for column in table.columns.values()])
         flags = np.asarray(allowed) if getattr(allowed, "ndim", 1) == 2 else self._mask(allowed)
         if flags.ndim == 2 and (flags.shape != shape or flags.dtype != np.bool_):
             raise InputError(f"allowed must be a list of actions, or booleans of the shape {shape}")

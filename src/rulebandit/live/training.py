@@ -98,7 +98,7 @@ class Training:
         fields = [*agent.schema.fields, *census.to_add(agent.schema.fields)]
         table = batch.table(known for known in fields if known.name in batch.names)
         names = [agent.actions[action] for action in actions]
-        agent.learn_many(table, names, rewards, _offered(agent, allowed))
+        agent.learn_many(table, names, rewards, _offered(agent, allowed), in_order=True)
         self.position = end
 
     def _restore(self) -> None:

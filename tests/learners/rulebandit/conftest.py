@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import rulebandit as rb
+from rulebandit.core.actions import Named
 from rulebandit.tables.frames import as_table
 
 
@@ -40,4 +42,37 @@ def play():
 
 @pytest.fixture
 def coins():
-    return lambda chances: (np.random.default_rng(1).random(chances.shape) < chances) * 1.0
+    def toss(chances, seed=0):
+        return (np.random.default_rng([1, seed]).random(chances.shape) < chances) * 1.0
+
+    return toss
+
+
+@pytest.fixture
+def passes():
+    """In how many of some seeds a trial returns true."""
+    return lambda trial, seeds=5: sum(bool(trial(seed)) for seed in range(seeds))
+
+
+@pytest.fixture
+def simulated(visitors):
+    """A new agent and its run. `means(people, steps)` has a column per action: the chances of
+    a reward of 1 unless `draw(means, people, random)` makes the rewards."""
+
+    def run(means, steps, seed, draw=None, **settings):
+        people, random = visitors(steps, seed), np.random.default_rng([1, seed])
+        expected = np.asarray(means(people, np.arange(steps)), float)
+        rewards = (
+            draw(expected, people, random) if draw else random.random(expected.shape) < expected
+        )
+
+        class World(rb.worlds.DealtWorld):
+            actions = Named(range(expected.shape[1]))
+
+            def deals(self, random):
+                yield rb.worlds.Deal(as_table(people), expected, rewards * 1.0)
+
+        agent = rb.RuleBandit(World.actions, seed, **settings)
+        return agent, rb.simulate(agent, World(), steps)
+
+    return run

@@ -84,10 +84,15 @@ def test_an_interrupted_search_loses_no_reward(monkeypatch):
     assert [agent.best({"x": x}) for x in (0, 1)] == ["a", "b"]
 
 
-def test_rules_outlive_the_rows_that_taught_them():
-    agent, world = rb.RuleBandit([0, 1], seed=0, window=2000), worlds.Multiplexer(11)
-    assert rb.simulate(agent, world, 30_000, 0).regrets[2000:].mean() < 0.003
-    assert len(agent.policy().rules) == 8
+def test_rules_outlive_the_rows_that_taught_them(passes):
+    def trial(seed):
+        agent, world = rb.RuleBandit([0, 1], seed, window=2000), worlds.Multiplexer(11)
+        return (
+            rb.simulate(agent, world, 30_000, seed).regrets[2000:].mean() < 0.003
+            and len(agent.policy().rules) == 8
+        )
+
+    assert passes(trial) >= 4
 
 
 def test_a_sudden_wide_context_cannot_blow_up_the_window():
@@ -100,13 +105,18 @@ def test_a_sudden_wide_context_cannot_blow_up_the_window():
     assert agent.best([True, False, True]) == 1
 
 
-def test_an_agent_that_studied_a_log_carries_on(visitors, play, coins):
-    table, agent = visitors(6000), rb.RuleBandit([0, 1], seed=0)
-    rewards = coins(np.c_[np.full(6000, 0.3), np.where(table.spend >= 80, 0.6, 0.1)])
-    actions = np.random.default_rng(2).integers(2, size=4000)
-    agent.study(table[:4000], actions, rewards[np.arange(4000), actions])
-    assert [rule.when for rule in agent.policy().rules] in (["spend >= 80"], ["spend < 80"])
-    assert np.mean(play(agent, table[4000:], rewards[4000:]) == (table.spend[4000:] >= 80)) > 0.9
+def test_an_agent_that_studied_a_log_carries_on(visitors, play, coins, passes):
+    def trial(seed):
+        table, agent = visitors(6000, seed), rb.RuleBandit([0, 1], seed)
+        rewards = coins(np.c_[np.full(6000, 0.3), np.where(table.spend >= 80, 0.6, 0.1)], seed)
+        actions = np.random.default_rng([2, seed]).integers(2, size=4000)
+        agent.study(table[:4000], actions, rewards[np.arange(4000), actions])
+        return [rule.when for rule in agent.policy().rules] in (
+            ["spend >= 80"],
+            ["spend < 80"],
+        ) and np.mean(play(agent, table[4000:], rewards[4000:]) == (table.spend[4000:] >= 80)) > 0.9
+
+    assert passes(trial) >= 4
 
 
 cells = {

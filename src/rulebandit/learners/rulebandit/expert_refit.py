@@ -66,7 +66,9 @@ def refit_experts(
     room = max(min(len(kept) + rows.size // 2 + 4, most), len(kept))
     kernel = new_kernel(actions, _feature_weights(experts, relevance, columns), room, link.level)
     inherit(kernel, old, kept, vectors, scaled(link, rows.rewards[places]))
-    return experts._replace(kernel=kernel, stacking=stacking._replace(centre=link.level)), trials
+    # A young learner's mean reward is its own doing, and no level of the world.
+    centre = link.level * min(steps / config.CENTRED_STEPS, 1) ** 2
+    return experts._replace(kernel=kernel, stacking=stacking._replace(centre=centre)), trials
 
 
 def _still_held(steps: Ints, rows: Rows) -> tuple[Ints, Ints]:

@@ -17,13 +17,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Bytes, Floats
+from rulebandit.core.arrays import Floats
 from rulebandit.core.rng import new_rng
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.drift.changepoint import Change, find_change
 from rulebandit.learners.rulebandit.drift.eviction import evicted
 from rulebandit.learners.rulebandit.drift.monitor import new_monitor, next_monitor
-from rulebandit.learners.rulebandit.drift.order import comparable
+from rulebandit.learners.rulebandit.drift.order import arrive_sorted, comparable, without_clocks
 from rulebandit.learners.rulebandit.drift.rise import no_rises, risen
 from rulebandit.learners.rulebandit.expert_refit import Trials, refit_experts
 from rulebandit.learners.rulebandit.exploration import Exploration, next_exploration, no_moments
@@ -104,17 +104,21 @@ def refitted(fit: Fit, fields: list[Field], limit: int | None) -> Fit:
     fit, design = _searched(fit, fields, _online_effort(fit))
     fit = fit._replace(payoff=_next_payoff(fit, before, fresh))
 
-    link, change = fit.state.link, Change()
+    change = Change()
     new_bins = fit.search.binned_at == state.buffer.steps
     due = state.monitor.alarmed or new_bins or fresh > rows.size / config.CHANGE_TEST_DIVISOR
     if limit and due:
-        change = find_change(rows, _matched_bins(fit.search, fields), link, design, state.monitor)
+        change = find_change(rows, fit.search.bins, fit.state.link, design, state.monitor)
+    if change.outdated and not new_bins:  # a column that the old bins leave out may explain it
+        fit = fit._replace(search=rebinned(fit.search, fields, fit.state.buffer))
+        fit, design = _searched(fit, fields, _online_effort(fit))
+        change = find_change(rows, fit.search.bins, fit.state.link, design, state.monitor)
     if change.outdated:
         fit = _restarted(fit, fields, change.outdated)
     elif limit:
         fit = _after_rises(_with_confirmation(fit, fresh), fields)
-        monitor = next_monitor(state.monitor, fit.state.buffer.rows, link, change.suspicious)
-        fit = fit.with_state(monitor=monitor)
+        rows, link = fit.state.buffer.rows, fit.state.link
+        fit = fit.with_state(monitor=next_monitor(state.monitor, rows, link, change.suspicious))
 
     state = fit.state
     experts, trials = refit_experts(
@@ -184,7 +188,9 @@ def _online_effort(fit: Fit) -> Effort:
     """
     payoff, precise = fit.payoff, fit.state.link.dispersion < config.PRECISE_DISPERSION
     breadth, discount = 1 + config.PAYOFF_EFFORT * payoff, config.LENGTH_DISCOUNT / (1 + payoff)
-    return Effort(breadth, discount, 1.0 if precise else config.SHARED_ODDS_ONLINE, config.ONLINE_PASSES)
+    return Effort(
+        breadth, discount, 1.0 if precise else config.SHARED_ODDS_ONLINE, config.ONLINE_PASSES
+    )
 
 
 def _next_payoff(fit: Fit, old_fits: Floats, fresh: int) -> float:
@@ -195,11 +201,6 @@ def _next_payoff(fit: Fit, old_fits: Floats, fresh: int) -> float:
     # Searches matter less where the experts carry the load.
     payoff = min(explained / surprise, 1) * float(weights[RULES] / weights.sum()) ** 0.5
     return float(fit.payoff + config.PAYOFF_RATE * (payoff - fit.payoff))
-
-
-def _matched_bins(search: TermSearch, fields: list[Field]) -> Bytes:
-    """A date may well be the decision's own, and is then never the same after a change."""
-    return search.bins[:, [fields[slot].kind != "date" for slot in search.binning.slots]]
 
 
 def _with_confirmation(fit: Fit, fresh: int) -> Fit:
@@ -216,8 +217,8 @@ def _after_rises(fit: Fit, fields: list[Field]) -> Fit:
     """Forget how an action that has risen did before, where it was explored."""
     state, buffer = fit.state, fit.state.buffer
     for before, since in risen(state.monitor.rises, buffer.rows, state.link):
-        bins = _matched_bins(fit.search, fields)
-        if comparable(bins[before], bins[since]):
+        bins = without_clocks(fit.search.bins, buffer.rows, len(state.controls.costs))
+        if comparable(bins[before], bins[since]) and not arrive_sorted(buffer.rows, state.link):
             spared = np.setdiff1d(np.arange(since[0]), before)
             buffer = buffer.sparing(spared, since[0], _FIRST_ROWS + buffer.rows.size // 2)
             fit = fit._replace(search=fit.search.keeping(spared, since[0]))

@@ -16,7 +16,7 @@ import numpy as np
 
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.bans import find_bans
-from rulebandit.learners.rulebandit.model.link import Link, scaled, unscaled
+from rulebandit.learners.rulebandit.model.link import Link
 from rulebandit.learners.rulebandit.offers import Offers
 from rulebandit.learners.rulebandit.refit import Fit
 from rulebandit.learners.rulebandit.replay_buffer import Rows
@@ -35,11 +35,7 @@ def summary(
     bans = find_bans(offers, rows, schema.fields)
     if bans and not sample.size:
         contexts = offers.contexts
-    values = expected_rewards(state, contexts)
-    # Stacking weights wander, and the forecasts' level with them. Print the level that was seen.
-    seen = unscaled(link, scaled(link, sample.rewards))
-    excess = values[np.arange(sample.size), sample.actions] - seen
-    values -= excess @ sample.weights / (sample.weights.sum() or 1) + state.controls.costs
+    values = expected_rewards(state, contexts) - state.controls.costs
     likeliest = np.argsort(-fit.search.pool.inclusion, kind="stable")
     seeds = [state.rules.term(j) for j in likeliest if j]
     price = _price(rows, link)

@@ -20,7 +20,7 @@ from rulebandit.core.arrays import Bytes, Floats, Ints
 from rulebandit.core.jit import entry, kernel
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.drift.monitor import Monitor
-from rulebandit.learners.rulebandit.drift.order import arrive_sorted, comparable
+from rulebandit.learners.rulebandit.drift.order import arrive_sorted, comparable, without_clocks
 from rulebandit.learners.rulebandit.model.action_coding import code
 from rulebandit.learners.rulebandit.model.link import Link, scaled
 from rulebandit.learners.rulebandit.replay_buffer import Rows
@@ -34,36 +34,38 @@ class Change(NamedTuple):
 
 
 def find_change(rows: Rows, bins: Bytes, link: Link, design: Design, monitor: Monitor) -> Change:
-    """`bins` has the rows' bins in the columns that must be alike before and after."""
     if rows.size < config.MIN_DRIFT_ROWS:
         return Change()
     start, z = _score_test(rows, link, design)
     suspicious = False
     if monitor.alarmed:  # an alarm is evidence too, and dates the change
         start = max(rows.size - int(monitor.cusum.run_length[0]), 0)
-        upset = _upset(rows.take(slice(start, None)), link)
+        upset, edge_left = _upset(rows.take(slice(start, None)), link)
         suspicious = z > config.SUSPICIOUS_CHANGE_Z or upset > config.SUSPICIOUS_UPSET_Z
-        upset += config.UPSET_Z + config.PROLONGED_Z * monitor.vain_probes
-        z = max(z + config.ALARM_Z + config.TMP * monitor.vain_probes, upset)
+        z += config.ALARM_Z
+        if edge_left <= config.EDGE_LEFT:  # a quiet season shrinks the edge, but leaves some
+            z = max(z, upset + config.UPSET_Z) + config.PROLONGED_Z * monitor.vain_probes
     if z <= config.CHANGE_Z or (start and arrive_sorted(rows.take(slice(start)), link)):
         return Change(suspicious=suspicious)
-    return Change(outdated=start * comparable(bins[:start], bins[start:]))
+    bins = without_clocks(bins, rows, design.bitsets.actions)
+    return Change(outdated=start if start and comparable(bins[:start], bins[start:]) else 0)
 
 
-def _upset(rows: Rows, link: Link) -> float:
+def _upset(rows: Rows, link: Link) -> tuple[float, float]:
     """By how many standard errors the greedy rows' edge over the others has fallen short of the
-    forecast; 0 unless it is gone, and a search has failed to explain their fall."""
+    forecast, and the fraction of it that is left. A fall that a search explains is no upset."""
     y, greedy = scaled(link, rows.rewards), rows.greedy
     leaders, others = greedy.sum(), (~greedy).sum()
     if min(leaders, others) <= 1:
-        return 0.0
+        return 0.0, 1.0
     forecasts = _levelled(y, scaled(link, rows.forecasts))
     seen, foreseen = (cells[greedy].mean() - cells[~greedy].mean() for cells in (y, forecasts))
     deviation = math.sqrt(y.var() + link.dispersion / len(y))
     shortfall = -np.sum(rows.errors(link, rows.fits)[greedy]) / deviation / math.sqrt(leaders)
-    if seen > foreseen * config.EDGE_LEFT or shortfall < config.SHORTFALL_Z:
-        return 0.0
-    return float((foreseen - seen) / deviation / math.sqrt(1 / leaders + 1 / others))
+    if foreseen <= 0 or shortfall < config.SHORTFALL_Z:
+        return 0.0, 1.0
+    z = (foreseen - seen) / deviation / math.sqrt(1 / leaders + 1 / others)
+    return float(z), float(seen / foreseen)
 
 
 def _score_test(rows: Rows, link: Link, design: Design) -> tuple[int, float]:

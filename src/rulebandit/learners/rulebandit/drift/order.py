@@ -23,9 +23,8 @@ def is_sorted(fields: list[Field], contexts: Floats, actions: Ints, rewards: Flo
     if len(actions) < config.MIN_SORTED_ROWS:
         return False
     sample = slice(0, None, 1 + len(actions) // config.SORTED_SAMPLE_ROWS)
-    steps = np.diff(rewards[sample])
-    monotone = steps.min() * steps.max() >= 0
-    if _grouped(actions[sample]) or (monotone and _grouped(rewards[sample])):
+    median = np.quantile(rewards[sample], 0.5, method="lower")
+    if _grouped(actions[sample]) or _grouped(np.sign(rewards[sample] - median)):
         return True
     binning = fit_binning(fields, contexts[sample])
     bins, end = binned(binning, contexts[sample]), len(actions[sample]) // config.SORTED_ENDS
@@ -48,6 +47,17 @@ def arrive_sorted(rows: Rows, link: Link) -> bool:
     errors = rows.errors(link, rows.fits)
     squares = np.sum(errors * errors) + config.SORTED_PRIOR_ROWS * link.dispersion
     return bool(np.sum(errors[1:] * errors[:-1]) / squares > config.SORTED_CORRELATION)
+
+
+def without_clocks(bins: Bytes, rows: Rows, actions: int) -> Bytes:
+    """Where the learner makes the decisions, order is time. A column that only rises is then a
+    clock, such as the day, and is never the same after a change."""
+    if rows.greedy.mean() < 1 / actions + config.OWN_TRAFFIC * (1 - 1 / actions):
+        return bins
+    sample = bins[:: 1 + len(bins) // config.SORTED_SAMPLE_ROWS].astype(np.float64)
+    time = np.linspace(-1, 1, len(sample))
+    correlations = time @ sample / (len(sample) * time.std() * sample.std(0) + 1e-9)
+    return bins[:, np.abs(correlations) < config.CLOCK_CORRELATION]
 
 
 def comparable(before: Bytes, after: Bytes) -> bool:

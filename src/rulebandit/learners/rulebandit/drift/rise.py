@@ -6,8 +6,8 @@ higher by `shift`:
 
     S <- max(0, S + (shift * y - log(1 - p + p exp(shift))) / dispersion),    alarm if S > 16
 
-Past 3.5 the action is explored more, which soon settles the matter either way. At an alarm, a
-z-test compares the residuals of its explored rows before and since. If they differ, the earlier
+Past 3.5 + log(actions - 1) the action is explored more, which soon settles the matter. At an alarm,
+a z-test compares the residuals of its explored rows before and since. If they differ, the earlier
 ones are forgotten, and all else that was learned stands. Those remedies are our own.
 """
 
@@ -48,7 +48,9 @@ def update_rises(rises: Rises, link: Link, action: int, y: float, p: float) -> b
 
 @kernel
 def rise_odds(rises: Rises, action: int) -> float:
-    return config.RISE_ODDS if rises.statistics[action] > config.RISE_WARNING else 0.0
+    excess = rises.statistics[action] - config.RISE_WARNING
+    warned = excess > 0.0 and excess > math.log(max(rises.statistics.size - 1, 1))
+    return config.RISE_ODDS if warned else 0.0
 
 
 def risen(rises: Rises, rows: Rows, link: Link) -> Iterator[tuple[Ints, Ints]]:

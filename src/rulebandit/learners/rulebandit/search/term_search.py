@@ -32,7 +32,14 @@ from rulebandit.learners.rulebandit.search.splits import (
     fit_splits,
     renumbered,
 )
-from rulebandit.tables.binning import Binning, binned, binning_of, fit_binning, has_missing
+from rulebandit.tables.binning import (
+    REST_BIN,
+    Binning,
+    binned,
+    binning_of,
+    fit_binning,
+    has_missing,
+)
 from rulebandit.tables.schema import Field
 
 
@@ -166,10 +173,26 @@ def rebinned(
 
 
 def _up_to_date(search: TermSearch, fields: list[Field], buffer: ReplayBuffer) -> TermSearch:
-    """Bin the new rows; or all afresh, once about half are new or a column first lacks a value."""
+    """Bin the new rows; or all afresh, once about half are new or the old bins do not suit them."""
     size = int(buffer.filled[0])
     if buffer.steps - search.binned_at <= config.REBIN_FRACTION * size:
         fresh = binned(search.binning, buffer.room.contexts[len(search.bins) : size])
-        if not np.any(has_missing(fresh) & ~search.splits.missing):
+        if not _outgrown(search, fresh):
             return search._replace(bins=np.concatenate([search.bins, fresh]))
     return rebinned(search, fields, buffer)
+
+
+def _outgrown(search: TermSearch, fresh: Bytes) -> bool:
+    """Whether a column first lacks a value, or new rows crowd into a bin at either end of it, as
+    they do when it moves past its thresholds or a new category becomes common."""
+    if np.any(has_missing(fresh) & ~search.splits.missing):
+        return True
+    if min(len(fresh), len(search.bins)) < config.MIN_CROWDED_ROWS:
+        return False
+    old = search.bins[:: 1 + len(search.bins) // config.COVERAGE_SAMPLE_ROWS]
+    new = fresh[:: 1 + len(fresh) // config.COVERAGE_SAMPLE_ROWS]
+    for end in (REST_BIN, search.splits.last_bins):
+        before, now = ((bins == end).mean(0) for bins in (old, new))
+        if np.any(now > before + config.CROWDED_FRACTION):
+            return True
+    return False

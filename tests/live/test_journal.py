@@ -182,9 +182,9 @@ def test_allowed_and_added_actions(journal):
 def test_the_agent_is_told_what_was_on_offer(journal, monkeypatch):
     offers, learn_many = [], rb.RuleBandit.learn_many
 
-    def noting(agent, table, actions, rewards, allowed):
+    def noting(agent, table, actions, rewards, allowed, **options):
         offers.extend(allowed.tolist())
-        learn_many(agent, table, actions, rewards, allowed)
+        learn_many(agent, table, actions, rewards, allowed, **options)
 
     monkeypatch.setattr(rb.RuleBandit, "learn_many", noting)
     for sets in ([["b"], None, ["a"]], [None]):

@@ -173,7 +173,8 @@ def warm_up() -> None:
     """Compile all that serving runs, on a throwaway agent, so that no request waits for it."""
     agent = RuleBandit([0, 1], seed=0, window=500)  # small, so that it fills and is thinned
     steps = np.arange(1000)
-    agent.learn_many({"x": steps % 3 / 2}, steps % 2, (steps % 3 > 0) == steps % 2)
+    rewards = np.where(steps % 97, (steps % 3 > 0) == steps % 2, 100)  # with a tail
+    agent.learn_many({"x": steps % 3 / 2}, steps % 2, rewards)
+    agent.act({"y": 0})  # a new column between refits
     agent.forget(before=900)
-    agent.act({})
     agent.policy()

@@ -26,7 +26,6 @@ _MISFITS = 5  # columns
 
 
 def status_page(journal: "Journal", policy: Policy, activity: "Activity") -> str:
-    settled = ~np.isnan(activity.rewards)
     busiest = np.argsort(-np.bincount(activity.actions, minlength=len(activity.names)), stable=True)
     return render(
         "status.html",
@@ -37,7 +36,7 @@ def status_page(journal: "Journal", policy: Policy, activity: "Activity") -> str
         policy=policy,
         step=activity.step,
         mean=_mean(activity.rewards),
-        rewards=_reward_figure(activity.times[settled], activity.rewards[settled]),
+        rewards=_reward_figure(activity),
         traffic=_traffic_figure(activity, busiest),
         actions=[_action_row(activity, action) for action in busiest[:_LISTED]],
         unlisted=len(busiest[_LISTED:]),
@@ -58,14 +57,16 @@ def _mean(rewards: Floats) -> str:
     return f"{known.mean():,.0f}" if 100 <= abs(known.mean()) < 1e12 else f"{known.mean():z#.3g}"
 
 
-def _reward_figure(times: Floats, rewards: Floats) -> Markup | None:
+def _reward_figure(activity: "Activity") -> Markup | None:
+    settled = ~np.isnan(activity.rewards)
+    times, rewards = activity.times[settled], activity.rewards[settled]
     if not (parts := _stretches(len(times))):
         return None
     means = np.array([rewards[part].mean() for part in parts])
     margins = np.array([1.96 * rewards[part].std(ddof=1) / len(part) ** 0.5 for part in parts])
     with new_figure(4.4, 3.1) as figure:
         axes = figure.subplots()
-        moments = _time_axis(axes, times, parts)
+        moments = _time_axis(axes, activity, times, parts)
         axes.fill_between(moments, means - margins, means + margins, alpha=0.18, linewidth=0)
         axes.plot(moments, means)
         axes.set_title("Reward per decision")
@@ -84,7 +85,7 @@ def _traffic_figure(activity: "Activity", busiest: Ints) -> Markup | None:
         labels.append("all others")
     with new_figure(4.4, 3.1) as figure:
         axes = figure.subplots()
-        moments = _time_axis(axes, activity.times, parts)
+        moments = _time_axis(axes, activity, activity.times, parts)
         areas = axes.stackplot(moments, shares, colors=[*COLOURS[:_DRAWN], COLOURS[-1]])
         axes.set(title="Traffic per action", ylim=(0, 1))
         axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
@@ -98,18 +99,25 @@ def _stretches(rows: int) -> list[Ints]:
     return np.array_split(np.arange(rows), points) if points > 1 else []
 
 
-def _time_axis(axes: Axes, times: Floats, parts: list[Ints]) -> Floats:
-    """Label the axis as time, and return each part's place on it."""
-    seconds = np.array([times[part].mean() for part in parts])
-    moments = dates.date2num((seconds * 1000).astype("datetime64[ms]"))
+def _time_axis(axes: Axes, activity: "Activity", times: Floats, parts: list[Ints]) -> Floats:
+    """Label the axis as time, the same in both figures, and return each part's place on it."""
+    moments, whole = (
+        _moments(times, parts),
+        _moments(activity.times, _stretches(len(activity.times))),
+    )
     # Under a few seconds there would be no round times to mark.
-    axes.set_xlim(moments.min(), max(moments.max(), moments.min() + 4 / 86_400))
+    axes.set_xlim(whole.min(), max(whole.max(), whole.min() + 4 / 86_400))
     locator = dates.AutoDateLocator(minticks=2, maxticks=5, tz=UTC)
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(
         dates.ConciseDateFormatter(locator, UTC, _TIME_FORMATS, _TIME_FORMATS, show_offset=False)
     )
-    return np.asarray(moments)
+    return moments
+
+
+def _moments(times: Floats, parts: list[Ints]) -> Floats:
+    seconds = np.array([times[part].mean() for part in parts])
+    return np.asarray(dates.date2num((seconds * 1000).astype("datetime64[ms]")))
 
 
 _TIME_FORMATS = ["%Y", "%b %Y", "%d %b", "%d %b\n%H:%M", "%H:%M", "%H:%M:%S"]

@@ -34,6 +34,33 @@ def test_many_thinly_tried_actions_earn_no_junk_rule():
     assert clean >= 8
 
 
+def orders(seed, chance, amount, rows=6000):
+    """Simulated: `chance` and `amount` of an order, from a row's x and whether it got b."""
+    rng = np.random.default_rng(seed)
+    x, b = rng.random((4, rows)).round(2), rng.random(rows) < 0.5
+    reward = (rng.random(rows) < chance(x[0], b)) * amount(x[0], b) * rng.lognormal(0, 1, rows)
+    columns = {f"x{j}": column for j, column in enumerate(x)}
+    return columns | {"action": np.where(b, "b", "a"), "reward": reward}
+
+
+def test_a_few_large_orders_earn_no_rule_or_condition():
+    clean = 0
+    for seed in range(6):
+        log = orders(seed, lambda x, b: 0.1 + b * np.where(x < 0.2, 0.5, -0.07), lambda *_: 1)
+        lucky = np.flatnonzero((log["x0"] > 0.4) & (log["x1"] > 0.93) & (log["action"] == "b"))
+        log["reward"][lucky[:5]] = 15
+        policy = rb.learn_from_log(log, "x*", randomized=True).policy
+        clean += list(policy.columns) == ["x0"]
+    assert clean >= 5
+
+
+def test_a_rule_stays_that_wins_by_fewer_and_larger_orders():
+    for seed in range(3):
+        log = orders(seed, lambda x, b: 0.4 - 0.2 * b, lambda x, b: 1 + 5 * (b & (x < 0.3)))
+        policy = rb.learn_from_log(log, "x*", randomized=True).policy
+        assert np.mean((policy.apply(log) == "b") == (log["x0"] < 0.3)) > 0.9
+
+
 def test_small_rules_stay_if_together_they_gain():
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
@@ -115,12 +142,46 @@ def test_rules_give_an_action_where_it_was_allowed_and_nowhere_else(
         assert result.lift.low < 0.3 * 0.8 * 0.8 < result.lift.high
 
 
-def test_an_action_that_the_context_cannot_confine_is_named_and_not_advised():
+@pytest.mark.parametrize("estimator", ["dr", "ips"])
+@pytest.mark.parametrize(("stock", "value"), [([0.7, 1, 1], 0.51), ([0.9, 0.9, 1], 0.568)])
+def test_stock_outs_leave_the_best_action_as_the_first_choice(stock, value, estimator):
+    covered = 0
     for seed in SEEDS:
-        log, complies = bar(seed, lambda people, rng: beer_where(rng.random(len(people)) < 0.9))
+        log, _ = bar(seed, lambda people, rng: rng.random((len(people), 3)) < stock)
+        result = rb.learn_from_log(log, "age,town", propensity="p", estimator=estimator)
+        assert (result.policy.default, len(result.policy.rules)) == ("beer", 0)
+        assert "beer, wherever it is allowed" in result.verdict[0]
+        out = log["allowed"].str.contains("beer").not_().sum()
+        assert f"rules out on {out} of 3,000 rows" in str(result)
+        assert result.value.high - result.value.low < 0.11
+        covered += result.value.low < value < result.value.high
+    assert covered >= 4
+
+
+@pytest.mark.parametrize("rows", [3000, 30_000])
+def test_a_ban_holds_beside_stock_outs(monkeypatch, rows):
+    monkeypatch.setattr(tuning, "SAMPLE_ROWS", 3000)
+
+    def in_stock(people, rng):
+        return adults(people, rng) & (rng.random((rows, 3)) < [0.8, 1, 1])
+
+    for seed in range(3):
+        log, _ = bar(seed, in_stock, rows)
+        result = rb.learn_from_log(log, "age,town", propensity="p")
+        beer = result.policy.apply(log) == "beer"
+        legal = adults(log, None)[:, 0]
+        assert not beer[~legal].any()
+        assert beer[legal].mean() > 0.95
+        assert result.lift.low < 0.3 * 0.8**3 < result.lift.high
+
+
+def test_a_ban_too_rare_for_the_learners_sample_is_kept(monkeypatch):
+    monkeypatch.setattr(tuning, "SAMPLE_ROWS", 1500)
+    for seed in range(3):
+        log, complies = bar(seed, lambda people, rng: beer_where(people["age"] >= 10.03), 30_000)
         result = rb.learn_from_log(log, "age,town", propensity="p")
         assert complies(result.policy)
-        assert result.personalise or "beer scores higher than cola" in str(result)
+        assert np.mean(result.policy.apply(log) == "beer") > 0.95
 
 
 def test_with_no_action_allowed_everywhere_the_advice_is_rules_or_a_refusal():

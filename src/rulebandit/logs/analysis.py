@@ -121,7 +121,7 @@ def evaluate(
     )
     branches = policy.branches if isinstance(policy, Policy) else [Rule((), None)]
     estimators = fitter.score(choose, len(branches), folds, models)
-    conclusion = Conclusion(fitter, estimators, branches, "given")
+    conclusion = Conclusion(fitter, estimators, branches, "given", fitter.log.always_allowed)
     return Result(**vars(conclusion.findings(policy, folds.size, 0, suspects)))
 
 
@@ -131,7 +131,7 @@ def _learned(
     log, sample = fitter.log, fitter.log.sample
 
     def distil(agent: RuleBandit) -> Policy:
-        return confined(agent.policy(max_rules), log, agent, fitter.costs, max_rules)
+        return agent.policy(max_rules)
 
     method: Method
     if log.share < 1:
@@ -147,9 +147,11 @@ def _learned(
         )  # no row is in the last fold, so its others are all rows
         contrasts = fitter.contrasts(sample, folds.of_bucket[sample.buckets], models)
     assert final.policy is not None
-    policy = pruned(final.policy, log, contrasts)
-    estimators = fitter.score(fitter.chooser(policy), len(policy.branches), folds, models)
-    conclusion = Conclusion(fitter, estimators, policy.branches, method)
+    policy, banned = confined(final.policy, final.agent, log, max_rules)
+    policy = pruned(policy, log, contrasts, banned)
+    choose, branches = fitter.chooser(policy), policy.branches
+    estimators = fitter.score(choose, len(branches), folds, models, first_choices=True)
+    conclusion = Conclusion(fitter, estimators, branches, method, ~banned)
     findings = conclusion.findings(policy, folds.size, len(sample), suspects, change)
     return Result(**vars(findings), agent=final.agent)
 

@@ -50,9 +50,14 @@ NEEDLESS_WEIGHTING = 0.01
 # then dropped unless that loses so many standard errors. Higher values of either drop more junk,
 # and more rules that are true but weak.
 STABILITY, PRUNING_ERRORS = 0.4, 1.5
-# The most categories that a condition lists to keep to what was allowed. More save more rules, and
-# let a column of ids do it.
-MAX_BARRED_VALUES = 20
+# Likewise for a rule's lead in ranks, and for the loss that keeps a rule without such a lead.
+RANK_LEAD, ERRORS_AGAINST_RANKS = 0.5, 2.5
+# How often a large log's policy is learned again with so many more of the rows that did not allow
+# it. More find more rare bans, and more often take stock-outs on a few rows for one.
+CONFINING_ROUNDS, SHOWN_BREACHES = 3, 100
+# Where no action was always allowed, a policy may be refused on this fraction of the rows. Higher
+# stops fewer logs with stock-outs, and passes more bans by a column outside the context for them.
+MAX_STOCK_OUTS = 0.15
 
 # Support: stricter values withhold more true claims, and looser ones let through intervals that
 # do not cover.

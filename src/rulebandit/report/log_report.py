@@ -80,15 +80,20 @@ def page(result: Result, sql: str | None, source: str) -> str:
     )
 
 
+def _whom(result: Result, ruled_out_rows: int) -> str:
+    return "wherever allowed" if ruled_out_rows and result.method != "given" else "for everybody"
+
+
 def _bars(result: Result) -> list[Bar]:
     fixed = sorted(result.actions, key=lambda a: a.value.mean, reverse=not result.setup.minimise)
     fixed.sort(key=lambda a: a.action != result.best_fixed_action)
     in_use = result.policy is result.trial.policy
     name = "The policy" if result.method == "given" else "The rules"
+    name += "" if in_use else " (not advised)"
     lines = [(name, result.trial.value, in_use)] if sentences.has_rules(result) else []
     lines += [
         (
-            f"{sentences.named(result, a.action)} for everybody",
+            f"{sentences.named(result, a.action)} {_whom(result, a.ruled_out_rows)}",
             a.value,
             not in_use and a is fixed[0],
         )

@@ -21,7 +21,7 @@ class Obstacle(NamedTuple):
 def obstacle(fitter: CrossFitter, comparison: Comparison, departures: list[int]) -> Obstacle | None:
     """`departures` are the rules that give another action than the best fixed one."""
     log, estimators, best = fitter.log, comparison.estimators, comparison.best
-    if not log.always_allowed[best]:
+    if not comparison.has_baseline:
         return Obstacle(
             "no common action",
             f"Column {shown(log.roles.allowed)} rules out each action on some rows, so there is no "

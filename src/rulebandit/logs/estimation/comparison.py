@@ -54,12 +54,14 @@ class Scale(NamedTuple):
 
 
 class Comparison:
-    """`candidates` flags the actions that could be given to everybody."""
+    """`candidates` flags the actions that could be given to everybody, if there are any."""
 
     def __init__(
         self, estimators: Estimators, estimator: Estimator, scale: Scale, candidates: Flags
     ) -> None:
         self.estimators, self.estimator, self.scale = estimators, estimator, scale
+        self.has_baseline = bool(candidates.any())
+        candidates = candidates | (not self.has_baseline)
         fixed = {action: self._value(action) for action in np.flatnonzero(candidates).tolist()}
         tried = [
             action
@@ -131,7 +133,9 @@ class Comparison:
         return max(untried, ruled_out) if ruled_out > tuning.SUPPORT_SLACK else untried
 
     def ruled_out(self, target: int, where: Any = EVERYWHERE) -> float:
-        """The share of rows whose allowed set leaves out the target's action."""
+        """The share of rows whose allowed set leaves the target with no action."""
+        if self.estimators.first_choices:
+            return 0.0
         rows = self.estimators.rows[where].sum()
         return float(self.estimators.ruled_out[target][where].sum() / (rows or 1))
 

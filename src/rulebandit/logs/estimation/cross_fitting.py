@@ -17,7 +17,7 @@ import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.learners.rulebandit.agent import RuleBandit
-from rulebandit.logs.estimation.contrast import Contrasts
+from rulebandit.logs.estimation.contrast import Contrasts, ranked
 from rulebandit.logs.estimation.estimators import Estimators
 from rulebandit.logs.estimation.folds import Folds
 from rulebandit.logs.estimation.periods import Periods
@@ -85,10 +85,7 @@ class CrossFitter:
         agent = RuleBandit(log.actions, log.seed, costs=self.setup.costs)
         actions, rewards = log.actions.names(rows.actions), self.sign * rows.rewards
         weights = None if self._weights is None else self._weights[places]
-        allowed = None
-        if not log.always_allowed.all():
-            allowed = ~log.ruled_out[rows.allowed]
-            allowed[np.arange(len(rows)), rows.actions] = True  # whatever is listed, it was taken
+        allowed = None if log.always_allowed.all() else log.allowed(rows)
         agent.study(
             rows.contexts.select(features), actions, rewards, weights=weights, allowed=allowed
         )
@@ -140,13 +137,19 @@ class CrossFitter:
                 chosen[at] = self.chooser(model.policy)(part.contexts).actions
             baselines[at] = self._expected(part, model)[np.arange(len(at)), chosen[at]]
             weights[at] = 1 / self.propensities(part, model.propensity)
-        return Contrasts(rows, chosen, self.net_rewards(rows) - baselines, weights)
+        ranks = ranked(self.sign * rows.rewards) - self.costs[rows.actions]
+        return Contrasts(rows, chosen, self.net_rewards(rows) - baselines, weights, ranks)
 
     def score(
-        self, choose: Chooser, rules: int, folds: Folds, models: list[FoldModel]
+        self,
+        choose: Chooser,
+        rules: int,
+        folds: Folds,
+        models: list[FoldModel],
+        first_choices: bool = False,
     ) -> Estimators:
         """Score the whole log. A fold model's policy, if it has one, is the out-of-fold policy."""
-        estimators = Estimators(len(self.costs), 2, rules)
+        estimators = Estimators(len(self.costs), 2, rules, first_choices)
         for batch in self.log.batches():
             for _, rows, model in self._parts(batch, folds.of_bucket[batch.buckets], models):
                 self._add(estimators, rows, choose, model)
@@ -179,9 +182,5 @@ class CrossFitter:
             1 / self.propensities(rows, model.propensity),
             self._expected(rows, model),
             [in_sample.actions, out_of_fold.actions],
+            None if self.log.always_allowed.all() else self.log.allowed(rows),
         )
-        if self.log.ruled_out.any():
-            ruled_out = self.log.ruled_out[rows.allowed]
-            estimators.add_ruled_out(
-                in_sample.rules, ruled_out, [in_sample.actions, out_of_fold.actions]
-            )

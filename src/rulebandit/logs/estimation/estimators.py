@@ -37,11 +37,14 @@ class Estimators:
     """Sums by target, by segment of the rows and by bucket.
 
     A target is a way to choose actions. The first ones each give a fixed action; after them come
-    the `policies`. A segment is the rows that one rule decides.
+    the `policies`. A segment is the rows that one rule decides. If targets name `first_choices`,
+    a row that does not allow one gets the allowed action of which the model expects most.
     """
 
-    def __init__(self, actions: int, policies: int, segments: int) -> None:
-        self.actions = actions
+    def __init__(
+        self, actions: int, policies: int, segments: int, first_choices: bool = False
+    ) -> None:
+        self.actions, self.first_choices = actions, first_choices
         targets = actions + policies
         shape = segments, int(np.clip(_CELLS // (targets * segments), _MIN_BUCKETS, BUCKETS))
         self.rows, self.rewards = np.zeros((2, *shape))
@@ -57,8 +60,10 @@ class Estimators:
         weights: Floats,
         expected: Floats,
         choices: Sequence[Ints],
+        allowed: Flags | None = None,
     ) -> None:
-        """Take in rows, with a model's `expected` reward for each action, and each policy's."""
+        """Take in rows, with a model's `expected` reward for each action, each policy's choice,
+        and which actions were `allowed`, unless all were."""
         cells = segments * self.rows.shape[1] + buckets % self.rows.shape[1]
         each = np.arange(len(cells))
         corrections = weights * (rewards - expected[each, actions])
@@ -69,6 +74,16 @@ class Estimators:
         by_action = actions * self.rows.size + cells
         for total, amount in zip(sums, amounts, strict=True):
             _add(total[: self.actions], by_action, amount)
+        if allowed is not None:
+            for target, flags in enumerate([*allowed.T, *(allowed[each, c] for c in choices)]):
+                _add(self.ruled_out[target], segments[~flags], None)
+        if allowed is not None and self.first_choices:
+            second = np.where(allowed, expected, -np.inf).argmax(axis=1)
+            choices = [np.where(allowed[each, chosen], chosen, second) for chosen in choices]
+            expected = np.where(allowed, expected, expected[each, second, None])
+            matched, first = np.nonzero(~allowed & (second == actions)[:, None])
+            for total, amount in zip(sums, amounts, strict=True):
+                _add(total, first * self.rows.size + cells[matched], amount[matched])
         for action in range(self.actions):
             _add(self.dr[action], cells, expected[:, action])
         for target, chosen in enumerate(choices, self.actions):
@@ -76,12 +91,6 @@ class Estimators:
             matched = np.flatnonzero(chosen == actions)
             for total, amount in zip(sums, amounts, strict=True):
                 _add(total[target], cells[matched], amount[matched])
-
-    def add_ruled_out(self, segments: Ints, ruled_out: Flags, choices: Sequence[Ints]) -> None:
-        """Take in which actions each row did not allow."""
-        each = np.arange(len(segments))
-        for target, flags in enumerate([*ruled_out.T, *(ruled_out[each, c] for c in choices)]):
-            _add(self.ruled_out[target], segments[flags], None)
 
     def value(self, target: int, estimator: Estimator, where: Any = EVERYWHERE) -> Mean:
         """The mean reward that a target would earn on some segments."""

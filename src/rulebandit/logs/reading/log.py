@@ -100,6 +100,12 @@ class Log:
                 return self.actions.index(value)
         raise InputError(f"{unknown('action', name, self.actions)} (the log has no such rows)")
 
+    def allowed(self, rows: Rows) -> Flags:
+        """For each row and action. Whatever a row lists, the action that it took was allowed."""
+        flags: Flags = ~self.ruled_out[rows.allowed]
+        flags[np.arange(len(rows)), rows.actions] = True
+        return flags
+
     def _filtered(self, rows: Rows) -> Rows:
         for keep in self._filters:
             rows = rows.take(keep(rows))

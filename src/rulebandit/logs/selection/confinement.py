@@ -1,108 +1,85 @@
-"""Keeps a policy to the actions that were allowed, on every row of the log.
+"""Shows the learner the rows of a log that it needs to keep its policy to what was allowed.
 
-The learner's rules keep to where each action was on offer, as far as its sample of rows and its
-thresholds show. This is the check on all rows, and the repair: a rule that gives some row an action
-that it was not allowed is narrowed to the range of the rows that were, or else dropped. No reward
-is read, so a fold's policy may be confined on all rows and still be scored out of fold.
+The learner finds the bans and enforces them, but remembers only a sample of the offers, which can
+miss a rare ban or the edge of one. So its policy is checked on every row, and some of the rows that
+it gets wrong join the sample. No reward is read.
+
+What is refused after that is no ban that the context could tell, but a *stock-out*. The policy then
+names the first choice, and is scored with the best allowed action in its place.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from itertools import compress
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats
+from rulebandit.core.arrays import Flags
 from rulebandit.core.errors import InputError
 from rulebandit.learners.rulebandit.agent import RuleBandit
+from rulebandit.learners.rulebandit.bans import find_bans
+from rulebandit.learners.rulebandit.config import POLICY_ROWS
+from rulebandit.learners.rulebandit.offers import Offers
 from rulebandit.logs import tuning
 from rulebandit.logs.reading.log import Log
-from rulebandit.logs.reading.rows import Rows
-from rulebandit.rules.conditions import Condition
+from rulebandit.logs.reading.rows import Rows, joined
 from rulebandit.rules.policy import Policy
-from rulebandit.rules.rule import Rule
-from rulebandit.tables.table import Column, decode
 
-
-class Breach(NamedTuple):
-    """One of a policy's branches, and rows that it decides and that did not allow its action."""
-
-    branch: int
-    rows: Rows
-
-
-def first_breach(policy: Policy, log: Log) -> Breach | None:
-    actions = np.array([log.action_index(rule.action) for rule in policy.branches])
-    for rows in [] if log.always_allowed[actions].all() else log.batches():
-        fired = policy.fired(rows.contexts)
-        if (barred := log.ruled_out[rows.allowed, actions[fired]]).any():
-            branch = int(fired[barred].min())
-            return Breach(branch, rows.take(barred & (fired == branch)))
-    return None
+_STREAM = 7919  # apart from that of a log which was simulated from the same seed
 
 
 def confined(
-    policy: Policy, log: Log, agent: RuleBandit, costs: Floats, max_rules: int | None
-) -> Policy:
-    """Where the default is at fault, `agent` picks another for the rows that it must give up."""
-    untried = np.ones(len(log.actions), np.bool_)
-    while breach := first_breach(policy, log):
-        at, branches = breach.branch, policy.branches
-        later = branches[at + 1 :]
-        if not later:
-            untried[log.action_index(policy.default)] = False
-            if not untried.any():
-                raise InputError(
-                    f"no rules on this context keep to column {log.roles.allowed!r}; add to "
-                    "--context the columns that decided what was allowed, or that column itself"
-                )
-            allowed = (~log.ruled_out[breach.rows.allowed]).sum(axis=0)
-            values = agent.expected(breach.rows.contexts.select(log.features)).mean(axis=0) - costs
-            later = [Rule((), log.actions[int(np.lexsort((values, allowed, untried))[-1])])]
-        narrowed = [] if at == max_rules else _narrowed(policy, breach, log)
-        policy = Policy.of([*branches[:at], *narrowed, *later])
-    return policy
+    policy: Policy, agent: RuleBandit, log: Log, max_rules: int | None
+) -> tuple[Policy, Flags]:
+    """From the policy of an agent that has studied the log: the one to advise, and which actions
+    are banned somewhere."""
+    if log.always_allowed.all():
+        return policy, ~log.always_allowed
+    rng = np.random.default_rng([log.seed, _STREAM])
+    share = POLICY_ROWS / len(log)
+    shown = joined([rows.take(rng.random(len(rows)) < share) for rows in log.batches()])
+    shown = shown.take(rng.permutation(len(shown)))
+    count, breaches = breaches_of(policy, log)
+    for again in range(tuning.CONFINING_ROUNDS if share < 1 else 0):
+        new = breaches.take(~np.isin(breaches.positions, shown.positions))
+        if not count or (again and not len(new)):
+            break
+        shown = joined([shown, new])
+        shown = shown.take(rng.permutation(len(shown)))
+        _offer(agent, log, shown)
+        policy = agent.policy(max_rules)
+        count, breaches = breaches_of(policy, log)
+    if not log.always_allowed.any() and count > tuning.MAX_STOCK_OUTS * len(log):
+        raise InputError(
+            f"no rules on this context keep to column {log.roles.allowed!r}; add to "
+            "--context the columns that decided what was allowed, or that column itself"
+        )
+    return policy, _banned(agent, log, shown)
 
 
-def _narrowed(policy: Policy, breach: Breach, log: Log) -> list[Rule]:
-    """The rule with the condition that shuts out most of the breach, and none of the sampled rows
-    that it rightly decides. Nothing, if no condition helps."""
-    rule, sample = policy.branches[breach.branch], log.sample
-    allowed = ~log.ruled_out[sample.allowed, log.action_index(rule.action)]
-    kept = sample.take(allowed & (policy.fired(sample.contexts) == breach.branch))
-    barred = breach.rows.contexts
-    left = {
-        condition: np.count_nonzero(condition.holds(barred[name]))
-        for name in log.features
-        for condition in _bounds(name, kept.contexts[name], barred[name])
-    }
-    if min(left.values(), default=len(barred)) == len(barred):
-        return []
-    new = min(left, key=left.__getitem__)
-    cells = sample.contexts[new.column]
-    needed = [
-        old
-        for old in rule.conditions
-        if old.column != new.column or (new.holds(cells) & ~old.holds(cells)).any()
-    ]
-    return [replace(rule, conditions=(*needed, new))]
+def breaches_of(policy: Policy, log: Log, among: Flags | bool = True) -> tuple[int, Rows]:
+    """How many rows did not allow the policy's action, and some of them from all over the log.
+    Only the actions flagged in `among` count."""
+    actions = np.array([log.action_index(rule.action) for rule in policy.branches])
+
+    def thinned(rows: Rows) -> Rows:
+        return rows.take(np.argsort(rows.buckets)[: tuning.SHOWN_BREACHES])
+
+    count, found = 0, []
+    for rows in log.batches():
+        given = actions[policy.fired(rows.contexts)]
+        refused = (~log.allowed(rows) & among)[np.arange(len(rows)), given]
+        count += int(refused.sum())
+        found.append(thinned(rows.take(refused)))
+    return count, thinned(joined(found))
 
 
-def _bounds(name: str, kept: Column, barred: Column) -> Iterator[Condition]:
-    """Tight conditions on one column that hold for all the kept cells."""
-    blank = np.isnan(kept.codes)
-    codes, missing = kept.codes[~blank], bool(blank.any())
-    if not len(codes):
-        return
+def _offer(agent: RuleBandit, log: Log, rows: Rows) -> None:
+    contexts = rows.contexts.select(log.features).records()
+    for context, allowed in zip(contexts, log.allowed(rows), strict=True):
+        agent.act(context, compress(log.actions, allowed))
 
-    def value(code: float) -> object:
-        return decode(kept.kind, float(code), kept.levels)
 
-    yield Condition(name, kept.kind, (), missing)
-    if kept.kind in ("number", "date"):
-        yield Condition(name, kept.kind, ((">=", value(codes.min())),), missing)
-        yield Condition(name, kept.kind, (("<=", value(codes.max())),), missing)
-        return
-    others = np.setdiff1d(barred.codes[~np.isnan(barred.codes)], codes)
-    if 0 < len(others) <= tuning.MAX_BARRED_VALUES:
-        yield Condition(name, kept.kind, (("not in", tuple(map(value, others))),), missing)
+def _banned(agent: RuleBandit, log: Log, rows: Rows) -> Flags:
+    contexts = agent.schema.encode_table(rows.contexts.select(log.features))
+    offers = Offers(contexts, log.allowed(rows), np.full(len(rows), agent.steps))
+    bans = find_bans(offers, agent.state.buffer.rows, agent.schema.fields)
+    return np.isin(np.arange(len(log.actions)), [ban.action for ban in bans])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rulebandit.core.arrays import Flags
 from rulebandit.logs.diagnostics.design import Suspects
 from rulebandit.logs.diagnostics.obstacles import obstacle
 from rulebandit.logs.estimation.comparison import Comparison, Scale
@@ -26,19 +27,24 @@ from rulebandit.tables.table import decode
 
 
 class Conclusion:
-    """`branches` are the estimators' segments: a policy's rules, or a lone one for a function."""
+    """`branches` are the estimators' segments: a policy's rules, or a lone one for a function.
+    `common` flags the actions that could be advised for everybody."""
 
     def __init__(
-        self, fitter: CrossFitter, estimators: Estimators, branches: list[Rule], method: Method
+        self,
+        fitter: CrossFitter,
+        estimators: Estimators,
+        branches: list[Rule],
+        method: Method,
+        common: Flags,
     ) -> None:
         self.fitter, self.estimators = fitter, estimators
         self.log, self.branches, self.method = fitter.log, branches, method
-        common, sign = self.log.always_allowed, fitter.sign
+        sign = fitter.sign
         ends = sign * np.array(self.log.reward_range)
         self.scale = Scale.of(sign * self.log.sample.rewards, ends, fitter.costs)
         self.span = float(np.ptp(self.scale.bounds()))
-        candidates = common if common.any() else ~common
-        self.comparison = Comparison(estimators, fitter.setup.estimator, self.scale, candidates)
+        self.comparison = Comparison(estimators, fitter.setup.estimator, self.scale, common)
         self.departures = [
             j
             for j, rule in enumerate(branches)
@@ -64,7 +70,7 @@ class Conclusion:
             behind = Estimate(0.0, 0.0 - max(rivals.values(), default=0.0), 0.0)
             lift = self._cautious(behind, [comparison.best], EVERYWHERE)
         personalise = lift.low > 0 and not self.obstacle
-        in_use = personalise or not learned or not log.always_allowed[comparison.best]
+        in_use = personalise or not learned or not comparison.has_baseline
         target = OUT_OF_FOLD if in_use else comparison.best
         policy, value = tested, self._value(target)
         if learned:

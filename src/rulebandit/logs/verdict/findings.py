@@ -26,7 +26,8 @@ class RuleEstimate:
 @dataclass(frozen=True)
 class ActionEstimate:
     """`value` is that of giving the action to everybody. `support` is the share of rows on which
-    the logger could have taken it, and `ruled_out_rows` counts those that did not allow it."""
+    the logger could have taken it, and `ruled_out_rows` counts those that did not allow it. From
+    `learn_from_log`, those rows get the best allowed action in its place."""
 
     action: Any
     rows: int
@@ -84,7 +85,7 @@ class Findings:
     """Values are rewards per row, after costs. A lift is an improvement, also when minimising.
 
     `policy` is what to use: the rules if `personalise`, or else `best_fixed_action` for everybody.
-    Where no action was allowed for everybody, it is the rules all the same.
+    Where every action is banned somewhere, it is the rules all the same.
     `value` and `lift_over_logged` are about `policy`. `lift` is about the rules in `trial`, against
     the best fixed action. From `evaluate`, `policy` is always the one that was given.
     """

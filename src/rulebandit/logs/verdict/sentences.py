@@ -13,6 +13,8 @@ from rulebandit.rules import printing
 from rulebandit.rules.conditions import shown
 from rulebandit.rules.policy import Policy
 
+_PROSE = frozenset({"none", "nothing", "no", "yes", "all", "both", "any", "other", "on", "off"})
+
 
 def sentences(findings: Findings) -> list[str]:
     return [_headline(findings), *_changes(findings), *_reasons(findings), *_cautions(findings)]
@@ -71,11 +73,9 @@ def digits_for(findings: Findings) -> Digits:
 
 
 def named(findings: Findings, action: Any) -> str:
-    """An action in a sentence, where a bare number would read as a figure."""
-    column = shown(findings.setup.roles.action)
-    return (
-        shown(action) if isinstance(action, str) and action[1:] else f"{column} = {shown(action)}"
-    )
+    """An action in a sentence, where a bare number, or a word such as "none", would mislead."""
+    plain = isinstance(action, str) and action[1:] and action.lower() not in _PROSE
+    return shown(action) if plain else f"{shown(findings.setup.roles.action)} = {shown(action)}"
 
 
 def has_rules(findings: Findings) -> bool:
@@ -90,7 +90,7 @@ def _headline(findings: Findings) -> str:
         findings.health.obstacle,
     )
     given, digits = findings.method == "given", digits_for(findings)
-    assumed = ""
+    assumed, if_allowed = "", ", wherever it is allowed" * bool(findings.health.ruled_out_rows)
     if findings.setup.propensities == "estimated":
         assumed = ", assuming that nothing outside the context swayed both action and reward"
     if obstacle:
@@ -98,8 +98,11 @@ def _headline(findings: Findings) -> str:
         if given:
             return f"{claim} for this policy over one action for everybody ({best})."
         if findings.policy is findings.trial.policy:
-            return f"{claim}. These rules keep to what was allowed."
-        return f"{claim}: do not personalise. If you need one action for everybody, use {best}."
+            return f"{claim}. These rules keep to where each action was on offer."
+        return (
+            f"{claim}: do not personalise. If you need one action for everybody, "
+            f"use {best}{if_allowed}."
+        )
     if findings.personalise:
         count = len(findings.trial.rules) - 1
         subject = "1 rule beats" if count == 1 else f"{count} rules beat"
@@ -111,7 +114,7 @@ def _headline(findings: Findings) -> str:
         finding = "is worse than" if lift.high < 0 else "is not shown to beat"
         return f"The policy {finding} one action for everybody, {best}{assumed}."
     return (
-        f"Do not personalise: use one action for everybody, {best}. "
+        f"Do not personalise: use one action for everybody, {best}{if_allowed}. "
         f"The data do not show that rules do better{assumed}."
     )
 
@@ -204,7 +207,15 @@ def _cautions(findings: Findings) -> Iterator[str]:
             f"Rows with an empty reward ({health.blank_rewards:,}) were left out, which assumes "
             "that they went missing by chance."
         )
-    if health.ruled_out_rows:
+    if health.ruled_out_rows and findings.method != "given":
+        yield (
+            f"The policy names the first choice, which column {shown(findings.setup.roles.allowed)}"
+            f" rules out on {health.ruled_out_rows:,} of {health.scored_rows:,} rows for no reason "
+            "that the context shows. There the figures are for the best allowed action, as "
+            "agent.best(context, allowed) gives it. If a law or a standing rule is the reason, add "
+            "the columns that it reads to --context."
+        )
+    elif health.ruled_out_rows:
         yield (
             f"On {health.ruled_out_rows:,} of {health.scored_rows:,} rows, the policy gives an "
             f"action that column {shown(findings.setup.roles.allowed)} rules out. The log cannot "

@@ -152,7 +152,7 @@ def test_stock_outs_leave_the_best_action_as_the_first_choice(stock, value, esti
         assert (result.policy.default, len(result.policy.rules)) == ("beer", 0)
         assert "beer, wherever it is allowed" in result.verdict[0]
         out = log["allowed"].str.contains("beer").not_().sum()
-        assert f"rules out on {out} of 3,000 rows" in str(result)
+        assert f"On {out} of 3,000 rows the advised action was not allowed" in str(result)
         assert result.value.high - result.value.low < 0.11
         covered += result.value.low < value < result.value.high
     assert covered >= 4

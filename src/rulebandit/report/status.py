@@ -100,13 +100,14 @@ def _stretches(rows: int) -> list[Ints]:
 
 
 def _time_axis(axes: Axes, activity: "Activity", times: Floats, parts: list[Ints]) -> Floats:
-    """Label the axis as time, the same in both figures, and return each part's place on it."""
+    """Label the axis as time, up to the latest decisions, and return each part's place on it."""
     moments, whole = (
         _moments(times, parts),
         _moments(activity.times, _stretches(len(activity.times))),
     )
     # Under a few seconds there would be no round times to mark.
-    axes.set_xlim(whole.min(), max(whole.max(), whole.min() + 4 / 86_400))
+    start = min(moments.min(), whole.min())
+    axes.set_xlim(start, max(moments.max(), whole.max(), start + 4 / 86_400))
     locator = dates.AutoDateLocator(minticks=2, maxticks=5, tz=UTC)
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(

@@ -209,11 +209,10 @@ def _cautions(findings: Findings) -> Iterator[str]:
         )
     if health.ruled_out_rows and findings.method != "given":
         yield (
-            f"The policy names the first choice, which column {shown(findings.setup.roles.allowed)}"
-            f" rules out on {health.ruled_out_rows:,} of {health.scored_rows:,} rows for no reason "
-            "that the context shows. There the figures are for the best allowed action, as "
-            "agent.best(context, allowed) gives it. If a law or a standing rule is the reason, add "
-            "the columns that it reads to --context."
+            f"On {health.ruled_out_rows:,} of {health.scored_rows:,} rows the advised action was "
+            "not allowed, for no reason that the context shows, as when stock runs out. Check "
+            "that wherever the policy runs: the figures give such rows the best allowed action. "
+            "If a law or a standing rule is the reason, add the columns that it reads to --context."
         )
     elif health.ruled_out_rows:
         yield (

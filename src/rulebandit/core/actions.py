@@ -14,6 +14,7 @@ from rulebandit.core.saving import storable
 
 MAX_ACTIONS = 10_000
 MAX_BITS = 62
+ANY_ACTION: Flags = np.zeros(0, np.bool_)  # as the flags of the allowed actions
 REMOVED = -1  # the index of an action that is no longer on offer
 
 

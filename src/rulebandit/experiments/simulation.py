@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from rulebandit.core.actions import as_actions
+from rulebandit.core.actions import ANY_ACTION, as_actions
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError, whole
 from rulebandit.core.jit import compiled
 from rulebandit.core.playing import play
 from rulebandit.core.rng import Rng
 from rulebandit.experiments.learners import AnyLearner, check_methods, compiles
-from rulebandit.learners.base import ANY_ACTION, Learner
+from rulebandit.learners.base import Learner
 from rulebandit.worlds.base import CompiledWorld, Round, World
 
 MAX_BLOCKS = 20_000_000

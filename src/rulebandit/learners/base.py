@@ -1,39 +1,28 @@
 """What users call on every learner: it checks and codes their input, then runs the state."""
 
 import math
-import os
 import threading
-import weakref
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from rulebandit.core import archive, learning, saving
-from rulebandit.core.actions import REMOVED, Decision, Decisions, as_actions, as_list
+from rulebandit.core.actions import ANY_ACTION, REMOVED, Decision, Decisions, as_actions, as_list
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError
 from rulebandit.core.jit import compiled, pinned
 from rulebandit.core.rng import new_rng
 from rulebandit.learners import storage
+from rulebandit.learners.feedback import Feedback, checked_weights, offered_flags
+from rulebandit.learners.forking import renew_after_fork
 from rulebandit.learners.storage import Stored
 from rulebandit.tables.frames import aligned, as_table
 from rulebandit.tables.schema import Field, Schema
-from rulebandit.tables.selection import selected
 
-ANY_ACTION: Flags = np.zeros(0, np.bool_)
 MAX_REWARD = 1e100  # squares and their sums must stay finite
-_LIVING: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _CHUNK = 1 << 16  # signals wait for compiled code, so long loops come back for Ctrl-C
-
-
-class Feedback(NamedTuple):
-    rows: Floats
-    actions: Ints
-    rewards: Floats
-    allowed: Flags  # for each row, for all rows, or empty if every action was
-    weights: Floats
 
 
 class Learner:
@@ -58,7 +47,7 @@ class Learner:
         self.lock = threading.RLock()
         self._seed = None if seed is None else int(seed)
         self._settings: dict[str, Any] = {}  # the constructor's other arguments
-        _LIVING[id(self)] = self
+        renew_after_fork(self)
 
     def __init_subclass__(cls) -> None:
         saving.storable(cls)
@@ -88,7 +77,9 @@ class Learner:
             index, value = self.actions.index(action), self.check_reward(reward)
             if index == REMOVED:
                 return
-            mask = None if allowed is None else self._offered(allowed, np.array([index]))
+            mask = (
+                None if allowed is None else offered_flags(self.actions, allowed, np.array([index]))
+            )
             x = self.schema.encode(context, self.widen)
             if mask is not None:
                 self._note_offers(x, mask.ravel())
@@ -177,8 +168,8 @@ class Learner:
                 f"{len(contexts)} rows, {len(indices)} actions and {len(values)} rewards: "
                 "give one action and one reward per row"
             )
-        offered = self._offered(aligned(table, allowed, "allowed"), indices)
-        each = _checked_weights(aligned(table, weights, "weights"), len(indices))
+        offered = offered_flags(self.actions, aligned(table, allowed, "allowed"), indices)
+        each = checked_weights(aligned(table, weights, "weights"), len(indices))
         if not (kept := indices != REMOVED).all():
             contexts, indices, values, each = (
                 contexts.take(kept),
@@ -219,23 +210,6 @@ class Learner:
 
     def _mask(self, allowed: Iterable[Any] | None) -> Flags:
         return ANY_ACTION if allowed is None else self.actions.mask(allowed)
-
-    def _offered(self, allowed: Any, taken: Ints) -> Flags:
-        """Flags for all rows or for each, checked against the actions that were taken."""
-        shape = len(taken), len(self.actions)
-        if allowed is None:
-            return ANY_ACTION
-        if hasattr(allowed, "columns"):  # a data frame, with a column named for each action
-            table = selected(allowed, map(str, self.actions))
-            allowed = np.column_stack([column.codes == 1 for column in table.columns.values()])
-        flags = np.asarray(allowed) if getattr(allowed, "ndim", 1) == 2 else self._mask(allowed)
-        if flags.ndim == 2 and (flags.shape != shape or flags.dtype != np.bool_):
-            raise InputError(f"allowed must be a list of actions, or booleans of the shape {shape}")
-        fine = np.broadcast_to(flags, shape)[np.arange(len(taken)), taken] | (taken == REMOVED)
-        for row in np.flatnonzero(~fine)[:1]:
-            action = self.actions[taken[row]]
-            raise InputError(f"row {row + 1} took the action {action!r}, which it does not allow")
-        return flags
 
     def _learn_batch(self, rows: Floats, actions: Ints, rewards: Floats) -> None:
         self.learn_rows(rows, actions, rewards)
@@ -293,35 +267,12 @@ class Learner:
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved, lock=threading.RLock())
-        _LIVING[id(self)] = self
+        renew_after_fork(self)
 
 
 Factory = Callable[[Any, int | None], Learner]  # from actions and a seed
 
 _X, _ROWS, _INDICES = np.empty(0), np.empty((0, 0)), np.empty(0, np.int64)
-
-
-def _checked_weights(weights: Any, rows: int) -> Floats:
-    if weights is None:
-        return np.ones(rows)
-    each = np.asarray(weights if hasattr(weights, "__array__") else as_list("weights", weights))
-    sound = each.shape == (rows,) and each.dtype.kind in "iuf"
-    if not (sound and np.all((each > 0) & (each < np.inf))):
-        raise InputError("weights must be positive finite numbers, one for each row")
-    return each.astype(np.float64)
-
-
-def _after_fork() -> None:
-    """A child has none of the threads that may hold a lock, and must not repeat its parent's draws
-    unless a seed asked for them."""
-    for learner in list(_LIVING.values()):
-        learner.lock = threading.RLock()
-        if learner._seed is None:
-            learner.rng[:] = new_rng(None)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _chunks(rows: int) -> Iterable[slice]:

@@ -7,12 +7,11 @@ from scipy.special import expit
 import rulebandit as rb
 from rulebandit import worlds
 from rulebandit.core.actions import Named
-from rulebandit.learners.rulebandit import expert_refit, refit
+from rulebandit.learners.rulebandit import expert_refit, fit, refit
 from rulebandit.learners.rulebandit.drift.changepoint import Change
-from rulebandit.learners.rulebandit.model import tails
 from rulebandit.learners.rulebandit.model.softmax import SOFTMAX
 from rulebandit.learners.rulebandit.model.stacking import KERNEL, LINEAR
-from rulebandit.learners.rulebandit.search import term_search
+from rulebandit.learners.rulebandit.search import tail_trees, term_search
 from rulebandit.learners.rulebandit.search.pool import blank_pool
 from rulebandit.tables.frames import as_table
 
@@ -134,9 +133,9 @@ PARTS = {
     "sparing": (
         late_regret(worlds.Multiplexer(11), 20_000, 15_000, window=1000),
         0.005,
-        altered(refit, "evicted", lambda found: (found[0], found[1][:0])),
+        altered(fit, "evicted", lambda found: (found[0], found[1][:0])),
     ),
-    "tails": (with_prizes, 1.5, altered(tails, "excesses", np.zeros_like)),
+    "tails": (with_prizes, 1.5, altered(tail_trees, "excesses", np.zeros_like)),
 }
 
 

@@ -23,11 +23,12 @@ from rulebandit.learners.rulebandit.exploration import (
 )
 from rulebandit.learners.rulebandit.model.action_coding import coding_of
 from rulebandit.learners.rulebandit.model.link import Link
-from rulebandit.learners.rulebandit.model.tails import ANY, find_leaves, fit_tails, tail_mean
+from rulebandit.learners.rulebandit.model.tails import ANY, find_leaves, tail_mean
 from rulebandit.learners.rulebandit.replay_buffer import new_rows
 from rulebandit.learners.rulebandit.search.bitsets import bitsets_of, term_masks
 from rulebandit.learners.rulebandit.search.gram import Design
 from rulebandit.learners.rulebandit.search.splits import fit_splits
+from rulebandit.learners.rulebandit.search.tail_trees import fit_tails
 from rulebandit.learners.rulebandit.search.term_search import new_search
 from rulebandit.tables.binning import binned, fit_binning
 from rulebandit.tables.schema import Field

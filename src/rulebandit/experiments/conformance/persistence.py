@@ -94,7 +94,7 @@ def _resume(subject: Subject, path: Path) -> list[Decision]:
 def _register(state: object) -> None:
     """Classes from a script or a notebook arrive as copies, without their `@storable` being run."""
     if isinstance(state, tuple):
-        if hasattr(state, "_fields"):
+        if hasattr(state, "_fields") and not type(state).__module__.startswith("rulebandit."):
             storable(type(state))
         for field in state:
             _register(field)

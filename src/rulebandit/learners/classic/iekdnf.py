@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulebandit.core.actions import ANY_ACTION
 from rulebandit.core.arrays import Array, Flags, Floats, Ints
 from rulebandit.core.errors import InputError, whole
 from rulebandit.core.jit import entry, kernel
 from rulebandit.core.learning import permits
 from rulebandit.core.rng import Rng, below, uniform
-from rulebandit.learners.base import ANY_ACTION
 from rulebandit.learners.classic.shared.allowed import count_allowed, nth_allowed
 from rulebandit.learners.classic.shared.formula import FormulaLearner
 from rulebandit.learners.classic.shared.literals import remember

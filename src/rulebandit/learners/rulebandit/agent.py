@@ -12,6 +12,7 @@ from rulebandit.learners.base import Learner
 from rulebandit.learners.rulebandit import checkpoint, config
 from rulebandit.learners.rulebandit.drift.order import is_sorted
 from rulebandit.learners.rulebandit.explain import Explanation, explanation
+from rulebandit.learners.rulebandit.fit import Fit, first_fit, holding, thinned, with_new_action
 from rulebandit.learners.rulebandit.offers import OfferLog, Offers, no_offers
 from rulebandit.learners.rulebandit.rebuild import (
     Evidence,
@@ -25,15 +26,7 @@ from rulebandit.learners.rulebandit.rebuild import (
     with_model,
     without_action,
 )
-from rulebandit.learners.rulebandit.refit import (
-    Fit,
-    first_fit,
-    holding,
-    refitted,
-    studied,
-    thinned,
-    with_new_action,
-)
+from rulebandit.learners.rulebandit.refit import refitted, studied
 from rulebandit.learners.rulebandit.replay_buffer import new_rows
 from rulebandit.learners.rulebandit.state import Controls, RuleBanditState, expected_rewards
 from rulebandit.learners.rulebandit.storage import (

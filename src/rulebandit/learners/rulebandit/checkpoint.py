@@ -15,10 +15,10 @@ from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.drift.monitor import Monitor
 from rulebandit.learners.rulebandit.expert_refit import Trials
 from rulebandit.learners.rulebandit.exploration import Exploration
+from rulebandit.learners.rulebandit.fit import Fit, first_fit
 from rulebandit.learners.rulebandit.model.experts import Experts, in_use
 from rulebandit.learners.rulebandit.model.link import Link
 from rulebandit.learners.rulebandit.rebuild import Evidence
-from rulebandit.learners.rulebandit.refit import Fit, first_fit
 from rulebandit.learners.rulebandit.replay_buffer import buffer_of
 from rulebandit.learners.rulebandit.search.pool import Pool
 from rulebandit.learners.rulebandit.search.splits import NONE, Splits, splits_of

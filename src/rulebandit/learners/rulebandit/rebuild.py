@@ -18,9 +18,10 @@ from rulebandit.core.learning import learn_rows
 from rulebandit.core.rng import new_rng
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.expert_refit import Trials
+from rulebandit.learners.rulebandit.fit import Fit, first_fit, holding
 from rulebandit.learners.rulebandit.model.action_coding import SHARED
 from rulebandit.learners.rulebandit.offers import Offers
-from rulebandit.learners.rulebandit.refit import Fit, first_fit, holding, refitted, studied
+from rulebandit.learners.rulebandit.refit import refitted, studied
 from rulebandit.learners.rulebandit.replay_buffer import Rows
 from rulebandit.learners.rulebandit.search.pool import blank_pool, joined, root_pool
 from rulebandit.learners.rulebandit.search.term_search import believed, rebinned

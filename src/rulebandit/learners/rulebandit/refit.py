@@ -13,80 +13,31 @@ is our own heuristic.
 Each function returns new values and leaves the old ones usable, so an interruption loses nothing.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from rulebandit.core.arrays import Floats
-from rulebandit.core.rng import new_rng
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.drift.changepoint import Change, find_change
 from rulebandit.learners.rulebandit.drift.eviction import evicted
 from rulebandit.learners.rulebandit.drift.monitor import new_monitor, next_monitor
 from rulebandit.learners.rulebandit.drift.order import arrive_sorted, comparable, without_clocks
-from rulebandit.learners.rulebandit.drift.rise import no_rises, risen
+from rulebandit.learners.rulebandit.drift.rise import risen
 from rulebandit.learners.rulebandit.expert_refit import Trials, refit_experts
-from rulebandit.learners.rulebandit.exploration import Exploration, next_exploration, no_moments
+from rulebandit.learners.rulebandit.exploration import next_exploration
+from rulebandit.learners.rulebandit.fit import FIRST_ROWS, Fit, thinned
 from rulebandit.learners.rulebandit.model.experts import no_experts
 from rulebandit.learners.rulebandit.model.link import Link, fit_link
 from rulebandit.learners.rulebandit.model.stacking import RULES
-from rulebandit.learners.rulebandit.model.tails import fit_tails, unconfirmed
-from rulebandit.learners.rulebandit.replay_buffer import Rows, buffer_of, new_rows
+from rulebandit.learners.rulebandit.replay_buffer import Rows
 from rulebandit.learners.rulebandit.search.gram import Design
+from rulebandit.learners.rulebandit.search.tail_trees import unconfirmed
 from rulebandit.learners.rulebandit.search.term_search import (
     Effort,
-    TermSearch,
-    new_search,
     rebinned,
     searched,
 )
-from rulebandit.learners.rulebandit.state import Controls, RuleBanditState, Schedule, workspace_for
+from rulebandit.learners.rulebandit.state import Schedule
 from rulebandit.tables.schema import Field
-
-_FIRST_ROWS = 4
-_SEARCH_STREAM, _EXPERT_STREAM = 101, 102
-
-
-class Fit(NamedTuple):
-    """The state that compiled code runs, and what else one refit leaves for the next."""
-
-    state: RuleBanditState
-    search: TermSearch
-    trials: Trials = Trials()
-    payoff: float = 0.0
-    studied: int = 0  # the steps, at the start, that came from a log all at once
-
-    def with_state(self, **fields: object) -> "Fit":
-        return self._replace(state=self.state._replace(**fields))  # type: ignore[arg-type]
-
-    def ready(self) -> "Fit":
-        """With the tails and the workspace that go with the rest. Neither is ever stored."""
-        state, search, actions = self.state, self.search, len(self.state.controls.costs)
-        tails = fit_tails(state.buffer.rows, state.link, search.splits, search.bins, actions)
-        work = workspace_for(state.rules, state.experts, tails, state.buffer.slots)
-        return self.with_state(tails=tails, work=work)
-
-
-def first_fit(controls: Controls, seed: int | None, slots: int = 0) -> Fit:
-    search, actions = new_search(new_rng(seed, _SEARCH_STREAM)), len(controls.costs)
-    ints, floats = np.zeros(0, np.int64), np.zeros(0)
-    none = new_rows(np.zeros((0, slots)), ints, floats, ints, floats)
-    buffer, rules = buffer_of(none, _FIRST_ROWS), search.prior_ensemble(actions)
-    experts = no_experts(actions, new_rng(seed, _EXPERT_STREAM))
-    tails = fit_tails(none, Link(), search.splits, search.bins, actions)
-    state = RuleBanditState(
-        controls=controls,
-        buffer=buffer,
-        link=Link(),
-        rules=rules,
-        experts=experts,
-        tails=tails,
-        exploration=Exploration(no_moments()),
-        monitor=new_monitor(actions),
-        schedule=Schedule(np.array([np.inf]), 0, _FIRST_ROWS),
-        work=workspace_for(rules, experts, tails, slots),
-    )
-    return Fit(state, search)
 
 
 def refitted(fit: Fit, fields: list[Field], limit: int | None) -> Fit:
@@ -128,13 +79,6 @@ def refitted(fit: Fit, fields: list[Field], limit: int | None) -> Fit:
     return _scheduled(fit._replace(trials=trials).with_state(experts=experts), on_trial)
 
 
-def holding(fit: Fit, rows: Rows) -> Fit:
-    """A new fit with the rows of a log, which it has yet to study."""
-    buffer = buffer_of(rows, 0, fit.state.buffer.slots)
-    buffer.rows.reset_fits()
-    return fit._replace(studied=rows.size).with_state(buffer=buffer)
-
-
 def studied(fit: Fit, fields: list[Field]) -> Fit:
     """Search a log many times over, and sample at length at the end."""
     for turn in range(config.STUDY_SEARCHES):
@@ -148,28 +92,6 @@ def studied(fit: Fit, fields: list[Field]) -> Fit:
     rows = fit.state.buffer.rows
     rows.forecasts[:] = rows.fits
     return _scheduled(fit, on_trial=False)
-
-
-def with_new_action(fit: Fit, cost: float) -> Fit:
-    """It needs a refit, which wakes the experts again and keeps the kernel's support vectors."""
-    state, (costs, owed, explore) = fit.state, fit.state.controls
-    tries = min(state.buffer.filled[0] ** 0.5, config.MAX_OWED_TRIES)
-    experts = no_experts(len(costs) + 1, state.experts.rng)
-    return fit._replace(trials=Trials()).with_state(
-        controls=Controls(np.append(costs, cost), np.append(owed, tries), explore),
-        rules=fit.search.prior_ensemble(len(costs) + 1),
-        monitor=state.monitor._replace(rises=no_rises(len(costs) + 1)),
-        experts=experts._replace(kernel=state.experts.kernel) if tries else experts,
-    )
-
-
-def thinned(fit: Fit, limit: int) -> Fit:
-    state = fit.state
-    oldest, spared = evicted(
-        state.buffer.rows, state.rules, state.link, state.controls.costs, limit
-    )
-    fit = fit._replace(search=fit.search.keeping(spared, oldest))
-    return fit.with_state(buffer=state.buffer.sparing(spared, oldest, limit // 2))
 
 
 def _searched(fit: Fit, fields: list[Field], effort: Effort) -> tuple[Fit, Design]:
@@ -220,7 +142,7 @@ def _after_rises(fit: Fit, fields: list[Field]) -> Fit:
         bins = without_clocks(fit.search.bins, buffer.rows, len(state.controls.costs))
         if comparable(bins[before], bins[since]) and not arrive_sorted(buffer.rows, state.link):
             spared = np.setdiff1d(np.arange(since[0]), before)
-            buffer = buffer.sparing(spared, since[0], _FIRST_ROWS + buffer.rows.size // 2)
+            buffer = buffer.sparing(spared, since[0], FIRST_ROWS + buffer.rows.size // 2)
             fit = fit._replace(search=fit.search.keeping(spared, since[0]))
             return _searched_again(fit.with_state(buffer=buffer), fields)
     return fit
@@ -254,13 +176,13 @@ def _scheduled(fit: Fit, on_trial: bool) -> Fit:
     noise_rate = config.ERROR_BUDGET_OF_NOISE + terms / config.ERROR_BUDGET_TERMS
     budget = config.ERROR_BUDGET_OF_FORECASTS * errors + noise_rate * noise
     budget = budget * (1 + size / config.ERROR_BUDGET_ROWS) / (1 + config.PAYOFF_HASTE * fit.payoff)
-    if buffer.room.size < size + _FIRST_ROWS + size // 8:
-        buffer = buffer.with_room(_FIRST_ROWS + size // 2)
+    if buffer.room.size < size + FIRST_ROWS + size // 8:
+        buffer = buffer.with_room(FIRST_ROWS + size // 2)
     growth = min(size // 2, 2 * config.TRIAL_STEPS) if on_trial else size // 2
     schedule = Schedule(
         error_budget=np.array([budget]),
         earliest=size + max(config.MIN_REFIT_ROWS, size // config.MIN_REFIT_DIVISOR),
-        latest=min(size + max(_FIRST_ROWS, growth), buffer.room.size),
+        latest=min(size + max(FIRST_ROWS, growth), buffer.room.size),
     )
     exploration = next_exploration(state.exploration, link, buffer, actions)
     return fit.with_state(buffer=buffer, schedule=schedule, exploration=exploration).ready()

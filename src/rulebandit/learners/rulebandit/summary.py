@@ -16,9 +16,9 @@ import numpy as np
 
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.bans import find_bans
+from rulebandit.learners.rulebandit.fit import Fit
 from rulebandit.learners.rulebandit.model.link import Link
 from rulebandit.learners.rulebandit.offers import Offers
-from rulebandit.learners.rulebandit.refit import Fit
 from rulebandit.learners.rulebandit.replay_buffer import Rows
 from rulebandit.learners.rulebandit.state import expected_rewards
 from rulebandit.rules.policy import Policy

@@ -242,7 +242,8 @@ def test_a_users_class_has_every_index_checked_and_ours_pay_nothing():
 
 SOURCES = {
     "__init__.py": "",
-    "helper.py": """
+    "helper/__init__.py": "from .inner import answer",
+    "helper/inner.py": """
 from rulebandit.core.jit import kernel
 @kernel
 def answer(): return 1
@@ -275,17 +276,18 @@ print(fast(State(10)), *told, *["read" for _ in fast.stats.cache_hits])
 
 def test_the_cache_follows_edits_and_renames_and_keeps_out_foreign_classes(tmp_path):
     package = tmp_path / "rulebandit"
-    (package / "core").mkdir(parents=True)
+    for folder in ("core", "helper"):
+        (package / folder).mkdir(parents=True)
     shutil.copy(jit.__file__, package / "core")
     for name, source in SOURCES.items():
         (package / name).write_text(source)
 
-    def run(module="rulebandit.state"):
+    def run(module="rulebandit.state", first=""):
         environment = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA")}
         environment |= {"PYTHONPATH": str(tmp_path), "PYTHONPYCACHEPREFIX": ""}
-        for stale in package.glob("__pycache__/*.pyc"):  # Python misses edits within a second
+        for stale in package.rglob("*.pyc"):  # Python misses edits within a second
             stale.unlink()
-        command = [sys.executable, "-c", SCRIPT.format(module=module)]
+        command = [sys.executable, "-c", first + SCRIPT.format(module=module)]
         return subprocess.check_output(command, env=environment, text=True).strip()
 
     def edit(path: Path, old, new):
@@ -293,7 +295,7 @@ def test_the_cache_follows_edits_and_renames_and_keeps_out_foreign_classes(tmp_p
 
     assert run() == "11 compiled"
 
-    edit(package / "helper.py", "return 1", "return 2")  # a callee in another file
+    edit(package / "helper/inner.py", "return 1", "return 2")  # a callee inside another package
     assert run() == "12 compiled"
     assert len(list(package.glob("__pycache__/*.nbi"))) == 1
 
@@ -304,3 +306,11 @@ def test_the_cache_follows_edits_and_renames_and_keeps_out_foreign_classes(tmp_p
     assert run("theirs") == "8 compiled"
     (tmp_path / "theirs.py").unlink()
     assert run() == "12 read"
+
+    # An edit while a process runs, which is then undone.
+    edit(inner := package / "helper/inner.py", "return 2", "return 3")
+    edited = inner.read_text().replace("return 3", "return 4")
+    meanwhile = f"import rulebandit.core.jit, pathlib; pathlib.Path({str(inner)!r})"
+    assert run(first=f"{meanwhile}.write_text({edited!r})") == "14 compiled"
+    edit(inner, "return 4", "return 3")
+    assert run() == "13 compiled"

@@ -15,7 +15,6 @@ So pyproject.toml caps Numba's version, and tests/core/test_jit.py tests each of
 import ctypes
 import functools
 import hashlib
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FunctionType
@@ -30,7 +29,6 @@ from numba.extending import intrinsic, overload
 F = TypeVar("F", bound=Callable[..., Any])
 
 _CONFIG: Any = numba.config
-_ROOT = Path(__file__).parents[2]
 # Sums may be reordered, so that loops vectorise. NaN keeps its meaning: it marks a missing value.
 _OPTIONS: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 _OPTIONS["no_cfunc_wrapper"] = True
@@ -193,9 +191,9 @@ def _specialise(fn: Any, signature: tuple[Any, ...], nogil: bool) -> Any:
     # It names its files after __qualname__, so a clone gets an index per signature and source.
     modules = {fn.__module__, *(cls.__module__ for kind in signature for cls in _classes(kind))}
     ours = all(module.startswith("rulebandit.") for module in modules)
-    stem = f"{fn.__name__}_{_digest(repr((signature, nogil, _CONFIG.BOUNDSCHECK)))}"
+    stem = f"{fn.__name__}_{_digest(repr((signature, nogil, _CONFIG.BOUNDSCHECK)).encode())}"
     clone = FunctionType(fn.__code__, fn.__globals__, closure=fn.__closure__)
-    clone.__qualname__ = f"{stem}_{_digest(_sources(modules)) if ours else ''}"
+    clone.__qualname__ = f"{stem}_{_SOURCES}"
     options = {**_OPTIONS, "nogil": nogil, "boundscheck": not ours, "_nrt": False}
     try:
         dispatcher: Any = numba.njit(cache=ours, **options)(clone)
@@ -204,8 +202,9 @@ def _specialise(fn: Any, signature: tuple[Any, ...], nogil: bool) -> Any:
     dispatcher.compile(signature)
     dispatcher.disable_compile()
     if dispatcher.stats.cache_path and dispatcher.stats.cache_misses:
+        edited = _hash_sources() != _SOURCES  # since the import, so the name may not fit the code
         for path in Path(dispatcher.stats.cache_path).glob(f"*.{stem}_*.nb[ic]"):
-            if clone.__qualname__ not in path.name:
+            if edited or clone.__qualname__ not in path.name:
                 path.unlink(missing_ok=True)
     return dispatcher
 
@@ -219,19 +218,15 @@ def _classes(kind: Any) -> Iterator[type]:
             yield from _classes(field)
 
 
-def _sources(modules: set[str]) -> str:
-    """The text of our `modules` and of all that they import from the package."""
-    texts: dict[str, str] = {}
-    pending = set(modules)
-    while pending:
-        module = pending.pop()
-        path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
-        texts[module] = path.read_text("utf-8") if path.is_file() else ""
-        for parent, names in re.findall(r"^from (rulebandit\S*) import (.*)", texts[module], re.M):
-            pending |= {parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))}
-        pending -= texts.keys()
-    return "".join(texts[module] for module in sorted(texts))
+def _hash_sources() -> str:
+    """A digest of the whole package, from any file of which compiled code may take a part."""
+    package = Path(__file__).parents[1]
+    paths = sorted(path for path in package.rglob("*.py") if path.is_file())
+    return _digest(b"\0".join(path.read_bytes() for path in paths))
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+_SOURCES = _hash_sources()

@@ -19,15 +19,13 @@ import rulebandit as rb
 from rulebandit.core import archive
 
 LEARNED = 0.7
-BATCH = 10
 
 
 def compare(task, seed, window, path):
     agent, end = rb.RuleBandit(range(task.actions), seed, window=window), int(LEARNED * task.steps)
-    for start in range(0, end, BATCH):
-        rows = task.contexts[start : min(start + BATCH, end)]
-        chosen = agent.act_many(rows).actions.astype(int)
-        agent.learn_many(rows, chosen, task.rewards[start + np.arange(len(rows)), chosen])
+    for context, rewards in zip(task.contexts[:end].to_dicts(), task.rewards, strict=False):
+        action = agent.act(context).action
+        agent.learn(context, action, rewards[action])
     agent.save(path)
     with archive.reading(path) as (_, parts):
         evidence, model = parts["evidence"] | {"seed": 1000 + seed}, parts["model"]

@@ -35,18 +35,18 @@ class Learner:
     state: Any
     reward_range = (-MAX_REWARD, MAX_REWARD)
 
-    # The package's own learners give their attributes a stable form, with `_store` and `_restore`.
-    _stored_attributes = frozenset(["actions", "schema", "rng", "_seed", "_settings"])
-    _offers: Any = None  # true while even unrestricted offers are to be noted
-    _state_version = 1  # of what `_store` puts in the checkpoint
+    # The attributes that the package's own learners give a stable form, in `_store_parts`.
+    _stored_attributes = frozenset(["actions", "schema", "rng", "_given_seed", "_given_settings"])
+    _offer_log: Any = None  # true while even unrestricted offers are to be noted
+    _state_version = 1  # of what `_store_parts` puts in the checkpoint
 
     def __init__(self, actions: Iterable[Any], seed: int | None = None) -> None:
         self.actions = as_actions(actions)
         self.schema = Schema()
         self.rng = new_rng(seed)
         self.lock = threading.RLock()
-        self._seed = None if seed is None else int(seed)
-        self._settings: dict[str, Any] = {}  # the constructor's other arguments
+        self._given_seed = None if seed is None else int(seed)
+        self._given_settings: dict[str, Any] = {}  # the constructor's other arguments
         renew_after_fork(self)
 
     def __init_subclass__(cls) -> None:
@@ -64,7 +64,7 @@ class Learner:
             mask = ANY_ACTION if allowed is None else self.actions.mask(allowed)
             x = self.schema.encode(context, self.widen)
             action, probability = self._act(self.state, x, mask, self.rng)
-            if allowed is not None or self._offers:
+            if allowed is not None or self._offer_log:
                 self._note_offers(x, mask)
             return tuple.__new__(Decision, (self.actions[action], probability))
 
@@ -241,16 +241,16 @@ class Learner:
     def _learn_rows(self) -> Any:
         return compiled(learning.learn_rows, self.state, _ROWS, _INDICES, _X, self.rng)
 
-    def _store(self, stored: Stored) -> None:
+    def _store_parts(self, stored: Stored) -> None:
         """Add what this class has learned to the parts of a file."""
 
-    def _restore(self, stored: Stored) -> None:
-        """Check and take what `_store` added, into a new learner that has its schema. A checkpoint
-        of another version is left empty."""
+    def _restore_parts(self, stored: Stored) -> None:
+        """Check and take what `_store_parts` added, into a new learner that has its schema. A
+        checkpoint of another version is left empty."""
 
     def _to_stored(self) -> Stored:
         stored = storage.opening(self)
-        self._store(stored)
+        self._store_parts(stored)
         return stored
 
     @classmethod

@@ -19,7 +19,7 @@ def _after_fork() -> None:
     unless a seed asked for them."""
     for learner in list(_LIVING.values()):
         learner.lock = threading.RLock()
-        if learner._seed is None:
+        if learner._given_seed is None:
             learner.rng[:] = new_rng(None)
 
 

@@ -5,7 +5,7 @@
     checkpoint    whatever else makes the resume exact; used only if its version is today's
 
 The first two have a stable layout, which docs/saved-learners.md gives. Each of the package's
-learners adds to them in `_store`, and checks what it takes in `_restore`.
+learners adds to them in `_store_parts`, and checks what it takes in `_restore_parts`.
 """
 
 from typing import Any, TypedDict, get_args
@@ -34,8 +34,8 @@ def opening(learner: Any) -> Stored:
     return Stored(
         evidence={
             "learner": type(learner).__name__,
-            "seed": learner._seed,
-            "settings": dict(learner._settings),
+            "seed": learner._given_seed,
+            "settings": dict(learner._given_settings),
             "actions": {"bits": actions.width} if isinstance(actions, Bits) else list(actions),
             "removed": list(actions.removed),
             "columns": [
@@ -72,7 +72,7 @@ def restored(cls: Any, stored: Stored) -> Any:
             field.counts = {str(text): int(count) for text, count in uncoded}
     else:
         checkpoint = {}
-    learner._restore(Stored(evidence=evidence, model=model, checkpoint=checkpoint))
+    learner._restore_parts(Stored(evidence=evidence, model=model, checkpoint=checkpoint))
     if "attributes" in model:
         added = rebuilt(model["attributes"])
         for name in cls._stored_attributes & added.keys():

@@ -67,8 +67,8 @@ class BPRC(BitLearner):
         noise: float = 0.3,
     ) -> None:
         super().__init__(actions, seed)
-        self._settings = {"hidden": hidden, "beta": beta, "beta_hidden": beta_hidden}
-        self._settings |= {"rho": rho, "rho_hidden": rho_hidden, "noise": noise}
+        self._given_settings = {"hidden": hidden, "beta": beta, "beta_hidden": beta_hidden}
+        self._given_settings |= {"rho": rho, "rho_hidden": rho_hidden, "noise": noise}
         hidden, outputs = whole("hidden", hidden, 1, 1000), outputs_for(len(self.actions))
         random = np.random.default_rng(self.rng)
 

@@ -77,7 +77,7 @@ class CRBP(BitLearner):
         layers = [size for size in sizes if whole("hidden", size)]
         if sum(layers) > MAX_UNITS:
             raise InputError(f"hidden must add up to at most {MAX_UNITS:,} units, not {hidden!r}")
-        self._settings = {
+        self._given_settings = {
             "hidden": [*layers],
             "shortcuts": bool(shortcuts),
             "stretch": stretch,

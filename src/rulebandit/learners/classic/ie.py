@@ -74,7 +74,7 @@ class IE(BitLearner):
         tallies = new_tallies(len(self.actions), statistics, window, decay, z)
         inputs = new_situations(self.rng, tallies.row_bytes)
         self.state = IEState(inputs, tallies.grown(inputs.rows))
-        self._settings = {"z": z, "statistics": statistics, "window": window, "decay": decay}
+        self._given_settings = {"z": z, "statistics": statistics, "window": window, "decay": decay}
         if statistics == "bernoulli":
             self.reward_range = (0, 1)
 
@@ -85,7 +85,7 @@ class IE(BitLearner):
         return dict(self.state.tallies.parameters())
 
     def check_parameters(self) -> None:
-        self.state.tallies.check(self._settings["statistics"])
+        self.state.tallies.check(self._given_settings["statistics"])
         self.grow(self.state.inputs)  # which tabulates what their kind needs
 
 

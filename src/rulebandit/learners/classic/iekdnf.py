@@ -91,8 +91,8 @@ class IEKDNF(FormulaLearner):
             )
         inputs = new_terms(self.rng, k, tallies.row_bytes)
         self.state = IEKDNFState(inputs, tallies.grown(inputs.rows), least)
-        self._settings = {"k": k, "z": z, "z_test": z_test, "min_trials": min_trials}
-        self._settings |= {"statistics": statistics, "window": window, "decay": decay}
+        self._given_settings = {"k": k, "z": z, "z_test": z_test, "min_trials": min_trials}
+        self._given_settings |= {"statistics": statistics, "window": window, "decay": decay}
         if statistics == "bernoulli":
             self.reward_range = (0, 1)
 
@@ -125,7 +125,7 @@ class IEKDNF(FormulaLearner):
         return dict(self.state.tallies.parameters())
 
     def check_parameters(self) -> None:
-        self.state.tallies.check(self._settings["statistics"])
+        self.state.tallies.check(self._given_settings["statistics"])
         self.grow(self.state.inputs)  # which tabulates what their kind needs
 
 

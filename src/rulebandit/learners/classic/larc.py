@@ -62,7 +62,7 @@ class LARC(BitLearner):
         noise: float = 0.3,
     ) -> None:
         super().__init__(actions, seed)
-        self._settings = {"alpha": alpha, "beta": beta, "noise": noise}
+        self._given_settings = {"alpha": alpha, "beta": beta, "noise": noise}
         outputs = outputs_for(len(self.actions))
         inputs = self.first_inputs(row_bytes=8 * (outputs + 1))
         self.state = LARCState(

@@ -37,6 +37,7 @@ class LARCKDNF(LARC):
     """
 
     spread = 0.01
+    _stored_attributes = LARC._stored_attributes | {"k"}
 
     def __init__(
         self,
@@ -50,7 +51,7 @@ class LARCKDNF(LARC):
     ) -> None:
         self.k = k
         super().__init__(actions, seed, alpha=alpha, beta=beta, noise=noise)
-        self._settings["k"] = k
+        self._given_settings["k"] = k
 
     def first_inputs(self, row_bytes: int) -> Conjunctions:
         return new_terms(self.rng, self.k, row_bytes)

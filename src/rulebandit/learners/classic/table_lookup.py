@@ -52,7 +52,7 @@ class TableLookup(BitLearner):
         self, actions: Iterable[Any], seed: int | None = None, *, success_above: float = 0.0
     ) -> None:
         super().__init__(actions, seed)
-        self._settings = {"success_above": success_above}
+        self._given_settings = {"success_above": success_above}
         inputs = new_situations(self.rng, row_bytes=8)
         threshold = real("success_above", success_above)
         self.state = TableLookupState(

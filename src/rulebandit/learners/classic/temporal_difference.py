@@ -73,7 +73,7 @@ class TemporalDifference(Wrapper, BitLearner):
         rate: float = 0.03,
     ) -> None:
         super().__init__(actions, seed)
-        self._settings = {"discount": discount, "rate": rate}
+        self._given_settings = {"discount": discount, "rate": rate}
         self.recruit(learner, self.actions, 1)
         if self._members[0].reward_range[0] >= 0:
             raise InputError("learner must take negative rewards; Bernoulli statistics do not")

@@ -56,7 +56,7 @@ class Valiant(FormulaLearner):
         success_above: float = 0.0,
     ) -> None:
         super().__init__(actions, seed)
-        self._settings = {"k": k, "success_above": success_above}
+        self._given_settings = {"k": k, "success_above": success_above}
         inputs = new_terms(self.rng, k, row_bytes=len(self.actions))
         struck = np.zeros((inputs.rows, len(self.actions)), np.bool_)
         self.state = ValiantState(inputs, struck, real("success_above", success_above))

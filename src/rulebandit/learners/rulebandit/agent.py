@@ -64,7 +64,7 @@ class RuleBandit(Learner):
     """
 
     state: RuleBanditState
-    _stored_attributes = Learner._stored_attributes | {"state", "window", "_between", "_offers"}
+    _stored_attributes = Learner._stored_attributes | {"state", "window", "_between", "_offer_log"}
     _state_version = checkpoint.VERSION
 
     def __init__(
@@ -137,7 +137,7 @@ class RuleBandit(Learner):
             if fit.state.buffer.filled[0]:
                 fit = refitted(fit, fields, self._limit(fields))
             offers = OfferLog.of(self._offers_made(), len(fields), len(actions))
-            self.actions, self._fit, self._offers = actions, fit.ready(), offers
+            self.actions, self._fit, self._offer_log = actions, fit.ready(), offers
 
     def remove_action(self, name: Any) -> None:
         """Stop offering an action, and forget its rows. Its late rewards are then passed over."""
@@ -199,8 +199,8 @@ class RuleBandit(Learner):
             buffer = buffer.with_room(min(buffer.room.size - int(buffer.filled[0]), most), slots)
             schedule = schedule._replace(latest=min(schedule.latest, buffer.room.size))
             self._fit = fit.with_state(buffer=buffer, schedule=schedule).ready()
-        if self._offers:
-            self._offers = OfferLog.of(self._offers.offers, len(fields), len(self.actions))
+        if self._offer_log:
+            self._offer_log = OfferLog.of(self._offer_log.offers, len(fields), len(self.actions))
 
     def upkeep(self) -> None:
         buffer, fields = self.state.buffer, self.schema.fields
@@ -228,15 +228,15 @@ class RuleBandit(Learner):
         self.learn_rows(rows, actions, rewards)
 
     def _note_offers(self, contexts: Floats, allowed: Flags) -> None:
-        if not self._offers and not allowed.all():
-            self._offers = OfferLog(len(self.schema.fields), len(self.actions))
-        if self._offers:
-            add = self._offers.append if contexts.ndim == 1 else self._offers.extend
+        if not self._offer_log and not allowed.all():
+            self._offer_log = OfferLog(len(self.schema.fields), len(self.actions))
+        if self._offer_log:
+            add = self._offer_log.append if contexts.ndim == 1 else self._offer_log.extend
             add(contexts, allowed, self.steps)
 
     def _offers_made(self) -> Offers:
-        if self._offers:
-            return self._offers.offers  # type: ignore[no-any-return]
+        if self._offer_log:
+            return self._offer_log.offers  # type: ignore[no-any-return]
         return no_offers(len(self.schema.fields), len(self.actions))
 
     def _evidence(self) -> Evidence:
@@ -246,23 +246,23 @@ class RuleBandit(Learner):
         self, evidence: Evidence, terms: list[KnownTerm], schema: Schema, actions: Actions
     ) -> None:
         # Even with no seed the refit is repeatable, so that a journal's replay gives one agent.
-        fit = rebuilt(evidence, terms, schema.fields, self._seed or 0)
+        fit = rebuilt(evidence, terms, schema.fields, self._given_seed or 0)
         offers = OfferLog.of(evidence.offers, len(schema.fields), len(actions))
-        self.schema, self.actions, self._fit, self._offers = schema, actions, fit, offers
+        self.schema, self.actions, self._fit, self._offer_log = schema, actions, fit, offers
 
-    def _store(self, stored: Stored) -> None:
+    def _store_parts(self, stored: Stored) -> None:
         fit = self._fit
         stored["evidence"] |= written_evidence(self._evidence())
         stored["evidence"]["settings"] = {"explore": self.explore, "window": self.window}
         stored["model"] |= written_model(model_of(fit), self.schema, self.actions)
         stored["checkpoint"] |= checkpoint.written_checkpoint(fit)
 
-    def _restore(self, stored: Stored) -> None:
+    def _restore_parts(self, stored: Stored) -> None:
         schema, actions = self.schema, self.actions
         evidence = parsed_evidence(stored["evidence"], schema.fields, len(actions), self.explore)
         if stored["checkpoint"]:
             self._fit = checkpoint.resumed(stored["checkpoint"], evidence, schema.fields)
-            self._offers = OfferLog.of(evidence.offers, len(schema.fields), len(actions))
+            self._offer_log = OfferLog.of(evidence.offers, len(schema.fields), len(actions))
         else:
             model = parsed_model(stored["model"], schema, actions)
             self._rebuild(evidence, model.terms, schema, actions)

@@ -84,9 +84,8 @@ def studied(fit: Fit, fields: list[Field]) -> Fit:
     for turn in range(config.STUDY_SEARCHES):
         if turn in config.STUDY_REBINS:
             fit = fit._replace(search=rebinned(fit.search, fields, fit.state.buffer))
-        passes = (
-            config.STUDY_PASSES if turn < config.STUDY_SEARCHES - 1 else config.STUDY_LAST_PASSES
-        )
+        last = turn == config.STUDY_SEARCHES - 1
+        passes = config.STUDY_LAST_PASSES if last else config.STUDY_PASSES
         effort = Effort(config.STUDY_EFFORT, config.LENGTH_DISCOUNT, 1.0, passes)
         fit, _ = _searched(fit, fields, effort)
     rows = fit.state.buffer.rows
@@ -110,9 +109,8 @@ def _online_effort(fit: Fit) -> Effort:
     """
     payoff, precise = fit.payoff, fit.state.link.dispersion < config.PRECISE_DISPERSION
     breadth, discount = 1 + config.PAYOFF_EFFORT * payoff, config.LENGTH_DISCOUNT / (1 + payoff)
-    return Effort(
-        breadth, discount, 1.0 if precise else config.SHARED_ODDS_ONLINE, config.ONLINE_PASSES
-    )
+    shared_odds = 1.0 if precise else config.SHARED_ODDS_ONLINE
+    return Effort(breadth, discount, shared_odds, config.ONLINE_PASSES)
 
 
 def _next_payoff(fit: Fit, old_fits: Floats, fresh: int) -> float:

@@ -23,7 +23,7 @@ class BitLearner(Learner):
     """
 
     lists_actions = True  # whether it keeps something for every action
-    _stored_attributes = Learner._stored_attributes | {"state", "reward_range", "k"}
+    _stored_attributes = Learner._stored_attributes | {"state", "reward_range"}
 
     def __init__(self, actions: Iterable[Any], seed: int | None = None) -> None:
         super().__init__(actions, seed)
@@ -65,14 +65,14 @@ class BitLearner(Learner):
         literals = inputs.literals.extended(wanted, fields)
         self.grow(inputs.over(literals))
 
-    def _store(self, stored: Stored) -> None:
-        super()._store(stored)
+    def _store_parts(self, stored: Stored) -> None:
+        super()._store_parts(stored)
         inputs = self.state.inputs
         inputs.literals.store(stored)
         stored["model"] |= inputs.parameters() | self.parameters()
 
-    def _restore(self, stored: Stored) -> None:
-        super()._restore(stored)
+    def _restore_parts(self, stored: Stored) -> None:
+        super()._restore_parts(stored)
         inputs, model = self.state.inputs, stored["model"]
         self.grow(inputs.restored(inputs.literals.restored(stored, self.schema.fields), model))
         for name, array in self.parameters().items():

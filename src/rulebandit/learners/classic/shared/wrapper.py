@@ -67,12 +67,12 @@ class Wrapper(Learner):
     def _gather(self) -> None:
         self.state = self.state._replace(members=tuple(m.state for m in self._members))
 
-    def _store(self, stored: Stored) -> None:
-        super()._store(stored)
+    def _store_parts(self, stored: Stored) -> None:
+        super()._store_parts(stored)
         stored["model"]["upkeep due"] = self.state.due
         storage.add_members(stored, [member._to_stored() for member in self.members])
 
-    def _restore(self, stored: Stored) -> None:
+    def _restore_parts(self, stored: Stored) -> None:
         members, fields = list(map(storage.learner_of, storage.members(stored))), self.schema.fields
         wanted = [(m.actions, self.fields_of(j, fields)) for j, m in enumerate(self._members)]
         found = [(member.actions, member.schema.fields) for member in members]
@@ -82,7 +82,7 @@ class Wrapper(Learner):
         self.resize(fields)
         self._gather()
         copy_checked(stored["model"]["upkeep due"], self.state.due, "model.upkeep due")
-        super()._restore(stored)
+        super()._restore_parts(stored)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"state": self.state._replace(members=())}

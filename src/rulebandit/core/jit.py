@@ -130,7 +130,11 @@ def pinned(fn: Callable[..., Any], state: Any, *example: object) -> Callable[...
 
 
 def _fields(state: Any) -> list[Any]:
-    return [f for part in state for f in _fields(part)] if isinstance(state, tuple) else [state]
+    fields = [*state]
+    for field in fields:  # which grows meanwhile
+        if isinstance(field, tuple):
+            fields += field
+    return fields
 
 
 def _pin(state: Any, address: int) -> None:

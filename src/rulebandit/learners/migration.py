@@ -234,7 +234,8 @@ def _model(state: Fields, pool: Fields, evidence: Fields) -> Fields:
     ]
     if isinstance(named, dict):
         named = [tuple(a >> j & 1 for j in range(named["bits"])) for a in range(count)]
-    model = KnownModel(state["scale"]["low"], state["scale"]["span"], bases + root, known)
+    scale, stacking = state["scale"], state["aides"]["blend"]["trust"]
+    model = KnownModel(scale["low"], scale["span"], bases + root, stacking, known)
     return written_model(model, schema_of(evidence["columns"]), named)
 
 

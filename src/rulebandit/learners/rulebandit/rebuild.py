@@ -53,13 +53,16 @@ class KnownModel(NamedTuple):
     low: float
     span: float
     intercepts: Floats
+    stacking: Floats  # each part's weight
     terms: list[KnownTerm]
 
 
 def model_of(fit: Fit) -> KnownModel:
     link, rules = fit.state.link, fit.state.rules
     intercepts = rules.mean[: rules.tries.shape[1]] + rules.weights[0]
-    return KnownModel(link.low, link.span, intercepts, terms_of(fit))
+    return KnownModel(
+        link.low, link.span, intercepts, fit.state.experts.stacking.weights, terms_of(fit)
+    )
 
 
 def evidence_of(fit: Fit, offers: Offers) -> Evidence:
@@ -105,7 +108,10 @@ def with_model(fit: Fit, model: KnownModel, fields: list[Field]) -> Fit:
     link, level = fit.state.link._replace(low=model.low, span=model.span), model.intercepts.mean()
     mean = np.concatenate([model.intercepts - level, [level], [term.weight for term in terms]])
     rules = believed(seeded.search, fit.state.buffer, link, mean)
-    return seeded.with_state(link=link, rules=rules).ready()
+    experts, stacking = fit.state.experts, fit.state.experts.stacking
+    if np.all(stacking.awake | (model.stacking == 0)):  # else an expert has not been refitted
+        experts = experts._replace(stacking=stacking._replace(weights=model.stacking))
+    return seeded.with_state(link=link, rules=rules, experts=experts).ready()
 
 
 def _with_terms(fit: Fit, terms: list[KnownTerm], fields: list[Field]) -> Fit:

@@ -12,6 +12,7 @@ from rulebandit.core.shapes import Shape, Sizes, check_range, checked, unpacked
 from rulebandit.learners.base import MAX_REWARD
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.model.action_coding import SCOPES, SHARED
+from rulebandit.learners.rulebandit.model.stacking import PARTS
 from rulebandit.learners.rulebandit.offers import Offers
 from rulebandit.learners.rulebandit.rebuild import Evidence, KnownModel, KnownTerm
 from rulebandit.learners.rulebandit.replay_buffer import new_rows
@@ -82,6 +83,7 @@ def written_model(model: KnownModel, schema: Schema, actions: Sequence[Any]) -> 
     return {
         "link": {"low": model.low, "span": model.span},
         "intercepts": model.intercepts.tolist(),
+        "stacking": model.stacking.tolist(),
         "terms": list(map(written, model.terms)),
     }
 
@@ -101,10 +103,12 @@ def parsed_model(model: Any, schema: Schema, actions: Actions) -> KnownModel:
             real("a term's inclusion", entry["inclusion"], 0, 1),
         )
 
-    intercepts, sizes = np.array(model["intercepts"], np.float64), {"actions": len(actions)}
+    intercepts, stacking = (np.array(model[key], np.float64) for key in ("intercepts", "stacking"))
+    check_range(stacking[:1], config.MIN_RULES_WEIGHT, np.inf, "model.stacking")
     return KnownModel(
         real("the link's low", model["link"]["low"]),
         real("the link's span", model["link"]["span"], 0, strict=True),
-        checked(intercepts, np.float64, Shape("actions"), "model.intercepts", sizes),
+        checked(intercepts, np.float64, Shape(str(len(actions))), "model.intercepts", {}),
+        checked(stacking, np.float64, Shape(str(PARTS), low=0), "model.stacking", {}),
         list(map(parsed, model["terms"][: config.MAX_TERMS - 1])),
     )

@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+import runpy
 from functools import partial
 from pathlib import Path
 
@@ -172,3 +173,23 @@ def test_a_subclass_keeps_its_own_attributes_and_the_learners_among_them(tmp_pat
     loaded = rb.load(tmp_path / "a.npz")
     assert (type(loaded), repr(loaded.label)) == (Counting, repr(learner.label))
     assert (loaded.state.tallies.z, loaded.spare.best([True])) == (1.0, 1)
+
+
+def test_an_agent_whose_actions_are_bits_is_saved_and_refitted(tmp_path):
+    world, agent = rb.worlds.Copy(2), rb.RuleBandit(rb.Bits(2), 0)
+    rb.simulate(agent, world, 500, seed=0)
+    archive.write(tmp_path / "a.npz", agent._to_stored() | {"checkpoint": {"version": 0}})
+    assert rb.load(tmp_path / "a.npz").best([True, False]) == (1, 0)
+
+
+def test_users_own_learners_of_format_1_open_and_learn_on(tmp_path):
+    own = runpy.run_path(str(FIXTURES / "own_learners.py"), run_name="own_learners")
+    old = rb.load(FIXTURES / "format-1" / "clipped.npz")
+    old.save(tmp_path / "a.npz")
+    for learner in (old, rb.load(tmp_path / "a.npz")):
+        assert type(learner) is own["Clipped"]
+        assert learner.state.inner is learner.inner.state
+        assert (learner.notes, learner.state.calls.tolist()) == ({"made for": ("tests", 1)}, [40])
+        assert list(learner.best_many([[False], [True]])) == [0, 1]
+        learner.learn([True], 1, 9.0)
+        assert learner.state.calls.tolist() == [41]

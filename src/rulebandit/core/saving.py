@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ T = TypeVar("T", bound=type)
 PathLike = str | os.PathLike[str]
 
 FORMAT = 2  # of saved learners
+_NONE: Mapping[str, Any] = {}
 _CLASSES: dict[str, Any] = {}
 
 
@@ -58,8 +59,11 @@ def stored_class(name: str) -> Any:
     return _CLASSES[name]
 
 
-def flattened(value: Any) -> Any:
-    """Any value of a user's learner as lists, dicts of text keys, arrays and plain values."""
+def flattened(value: Any, shared: Mapping[str, Any] = _NONE) -> Any:
+    """Any value of a user's learner as lists, dicts of text keys, arrays and plain values. Objects
+    that are `shared` with something stored apart are only named."""
+    for key in (key for key, other in shared.items() if other is value):
+        return {"shared": key}
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, np.ndarray) and value.dtype.hasobject:
@@ -67,33 +71,38 @@ def flattened(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float | np.ndarray):
         return value
     if type(value) is list:
-        return [flattened(item) for item in value]
+        return [flattened(item, shared) for item in value]
     if type(value) is tuple:
-        return {"tuple": flattened(list(value))}
+        return {"tuple": flattened(list(value), shared)}
     if type(value) is dict:
-        return {"keys": flattened([*value]), "values": flattened([*value.values()])}
+        return {"keys": flattened([*value]), "values": flattened([*value.values()], shared)}
     if (name := type(value).__name__) not in _CLASSES:
         raise InputError(f"cannot save a {name}; mark its class with @storable")
     if hasattr(value, "_to_stored"):  # a learner inside a learner
         return {"class": name, "stored": value._to_stored()}
     fields = value._asdict() if hasattr(value, "_asdict") else value.__getstate__()
-    return {"class": name, "fields": [[key, flattened(field)] for key, field in fields.items()]}
+    return {
+        "class": name,
+        "fields": [[key, flattened(field, shared)] for key, field in fields.items()],
+    }
 
 
-def rebuilt(flat: Any) -> Any:
+def rebuilt(flat: Any, shared: Mapping[str, Any] = _NONE) -> Any:
     """The value that `flattened` was given."""
     if isinstance(flat, list):
-        return [rebuilt(item) for item in flat]
+        return [rebuilt(item, shared) for item in flat]
     if not isinstance(flat, dict):
         return flat
+    if "shared" in flat:
+        return shared[flat["shared"]]
     if "tuple" in flat:
-        return tuple(rebuilt(flat["tuple"]))
+        return tuple(rebuilt(flat["tuple"], shared))
     if "keys" in flat:
-        return dict(zip(rebuilt(flat["keys"]), rebuilt(flat["values"]), strict=True))
+        return dict(zip(rebuilt(flat["keys"]), rebuilt(flat["values"], shared), strict=True))
     cls = stored_class(flat["class"])
     if hasattr(cls, "_from_stored"):
         return cls._from_stored(flat["stored"])
-    fields = dict(rebuilt(flat["fields"]))
+    fields = dict(rebuilt(flat["fields"], shared))
     if issubclass(cls, tuple):
         return cls(**fields)
     value = cls.__new__(cls)

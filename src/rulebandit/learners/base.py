@@ -121,10 +121,10 @@ class Learner:
         """
         with self.lock:
             feedback = self.code_feedback(table, actions, rewards, allowed)
+            feedback = self._ordered(feedback, in_order)
             if allowed is not None:
                 self._note_offers(feedback.rows, feedback.allowed)
-            learn = self.learn_rows if in_order else self._learn_batch
-            learn(feedback.rows, feedback.actions, feedback.rewards)
+            self.learn_rows(feedback.rows, feedback.actions, feedback.rewards)
 
     def best_many(self, table: Any, allowed: Iterable[Any] | None = None) -> Any:
         """`best` for each row of a table, as an array."""
@@ -211,8 +211,9 @@ class Learner:
     def _mask(self, allowed: Iterable[Any] | None) -> Flags:
         return ANY_ACTION if allowed is None else self.actions.mask(allowed)
 
-    def _learn_batch(self, rows: Floats, actions: Ints, rewards: Floats) -> None:
-        self.learn_rows(rows, actions, rewards)
+    def _ordered(self, feedback: Feedback, in_order: bool) -> Feedback:
+        """A table's rows in the order in which to learn them."""
+        return feedback
 
     def _note_offers(self, contexts: Floats, allowed: Flags) -> None:
         """Hear what was on offer in one coded context, or in many."""

@@ -17,6 +17,12 @@ class Feedback(NamedTuple):
     allowed: Flags  # for each row, for all rows, or empty if every action was
     weights: Floats
 
+    def shuffled(self, seed: int) -> "Feedback":
+        order = np.random.default_rng(seed).permutation(len(self.actions))
+        allowed = self.allowed[order] if self.allowed.ndim > 1 else self.allowed
+        rows, actions, rewards = self.rows[order], self.actions[order], self.rewards[order]
+        return Feedback(rows, actions, rewards, allowed, self.weights[order])
+
 
 def offered_flags(actions: Actions, allowed: Any, taken: Ints) -> Flags:
     """Flags for all rows or for each, checked against the actions that were taken."""

@@ -16,7 +16,7 @@ from rulebandit.learners.rulebandit.drift.rise import no_rises
 from rulebandit.learners.rulebandit.offers import no_offers
 from rulebandit.learners.rulebandit.rebuild import KnownModel, KnownTerm
 from rulebandit.learners.rulebandit.storage import written_model
-from rulebandit.learners.storage import Stored, add_members, schema_of
+from rulebandit.learners.storage import Stored, add_members, our_base, schema_of
 from rulebandit.rules.literals import Literal
 
 Fields = dict[str, Any]
@@ -38,7 +38,7 @@ def from_format_1(value: Any, columns: list[Fields] | None = None) -> Stored:
         model={},
         checkpoint={"version": 1, "rng": old["rng"]},
     )
-    ours = next(base for base in cls.__mro__ if base.__module__.startswith("rulebandit."))
+    ours = our_base(cls)
     if convert := _LEARNERS.get(ours.__name__):
         convert(old, stored)
     if ours.__name__ in ("Cascade", "TemporalDifference"):
@@ -46,7 +46,7 @@ def from_format_1(value: Any, columns: list[Fields] | None = None) -> Stored:
         stored["model"]["upkeep due"] = old["state"]["due"]
     known = cls._stored_attributes | ({"search", "tending"} if convert is _rulebandit else set())
     if added := {name: field for name, field in value["fields"].items() if name not in known}:
-        stored["model"]["attributes"] = {"keys": [*added], "values": _users([*added.values()])}
+        stored["model"]["attributes"] = _attributes(added)
     return stored
 
 
@@ -61,18 +61,37 @@ def _plain(value: Any) -> Any:
     return {name: _plain(field) for name, field in value["fields"].items()}
 
 
-def _users(value: Any) -> Any:
+def _attributes(added: Fields) -> list[Any]:
+    """Those that a user's class adds. The state of a learner among them was saved twice."""
+    inner = {
+        k: v for k, v in added.items() if isinstance(v, dict) and "schema" in v.get("fields", ())
+    }
+    states = {name: learner["fields"].get("state") for name, learner in inner.items()}
+    return [[name, _users(value, states)] for name, value in (inner | added).items()]
+
+
+def _users(value: Any, states: Fields) -> Any:
     """A user's own values, as `core.saving.flattened` gives them."""
     if isinstance(value, list):
-        return list(map(_users, value))
+        return [_users(item, states) for item in value]
     if not isinstance(value, dict):
         return value
     if "class" not in value:
-        return {key: _users(items) for key, items in value.items()}
+        return {key: _users(items, states) for key, items in value.items()}
+    for name in (name for name, state in states.items() if _equal(state, value)):
+        return {"shared": name}
     if hasattr(stored_class(value["class"]), "_from_stored"):
         return {"class": value["class"], "stored": from_format_1(value)}
-    fields = [[name, _users(field)] for name, field in value["fields"].items()]
+    fields = [[name, _users(field, states)] for name, field in value["fields"].items()]
     return {"class": value["class"], "fields": fields}
+
+
+def _equal(one: Any, other: Any) -> bool:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_equal, one, other))
+    return repr(one) == repr(other) and np.asarray(one).tobytes() == np.asarray(other).tobytes()
 
 
 def _column(field: Fields) -> Fields:
@@ -208,6 +227,7 @@ def _rulebandit(old: Fields, stored: Stored) -> None:
         "owed": state["owed"],
         "steps": search["forgotten"] + size,
         "studied": 0,
+        "live": True,
         "rows": {
             "contexts": window["rows"][:size, : len(evidence["columns"])],
             "actions": window["actions"][:size],
@@ -274,6 +294,7 @@ def _checkpoint(state: Fields, search: Fields, tending: Fields, size: int) -> Fi
         | {
             "vigilance": 0.0,
             "has_ceiling": False,
+            "affordable_loss": 0.0,
             "moments": {
                 "steps": _whole(steps),
                 "means": means,

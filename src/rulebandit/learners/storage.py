@@ -43,7 +43,7 @@ def opening(learner: Any) -> Stored:
                 for field in learner.schema.fields
             ],
         },
-        model={"attributes": flattened(added)} if added else {},
+        model={"attributes": _flattened(added)} if added else {},
         checkpoint={
             "version": learner._state_version,
             "rng": learner.rng,
@@ -61,8 +61,7 @@ def restored(cls: Any, stored: Stored) -> Any:
     evidence, model, checkpoint = stored["evidence"], stored["model"], stored.get("checkpoint", {})
     learner = cls.__new__(cls)
     # A user's constructor may take anything, so only the package's own is run.
-    ours = next(base for base in cls.__mro__ if base.__module__.startswith("rulebandit."))
-    ours.__init__(learner, _actions(evidence), evidence["seed"], **evidence["settings"])
+    our_base(cls).__init__(learner, _actions(evidence), evidence["seed"], **evidence["settings"])
     learner.schema = schema_of(evidence["columns"])
     if checkpoint.get("version") == cls._state_version:
         learner.rng = checked(checkpoint["rng"], np.uint64, Shape("1"), "checkpoint.rng", {})
@@ -74,11 +73,33 @@ def restored(cls: Any, stored: Stored) -> Any:
         checkpoint = {}
     learner._restore_parts(Stored(evidence=evidence, model=model, checkpoint=checkpoint))
     if "attributes" in model:
-        added = rebuilt(model["attributes"])
+        added = _rebuilt(model["attributes"])
         for name in cls._stored_attributes & added.keys():
             raise InputError(f"model.attributes may not hold {name!r}")
         learner.__setstate__(learner.__getstate__() | added)
     return learner
+
+
+def our_base(cls: Any) -> Any:
+    """The package's own class that a learner's class is, or comes from."""
+    return next(base for base in cls.__mro__ if base.__module__.startswith("rulebandit."))
+
+
+def _flattened(attributes: dict[str, Any]) -> list[Any]:
+    """Learners come first, so that a user's state that holds theirs can refer to them."""
+    inner = {name: value for name, value in attributes.items() if hasattr(value, "_to_stored")}
+    states = {name: learner.state for name, learner in inner.items()}
+    return [[name, flattened(value, states)] for name, value in (inner | attributes).items()]
+
+
+def _rebuilt(stored: list[Any]) -> dict[str, Any]:
+    attributes: dict[str, Any] = {}
+    states: dict[str, Any] = {}
+    for name, flat in stored:
+        attributes[name] = rebuilt(flat, states)
+        if hasattr(attributes[name], "_to_stored"):
+            states[name] = attributes[name].state
+    return attributes
 
 
 def add_members(stored: Stored, inner: list[Stored]) -> None:

@@ -147,3 +147,24 @@ def test_forked_agents_differ_unless_seeded_and_never_wait_for_a_lock(seed):
         assert (answers.get(timeout=30) == answers.get(timeout=30)) == (seed is not None)
     finally:
         done.set()
+
+
+@pytest.mark.parametrize("how", ["one sorted table", "a long spell of adults"])
+def test_a_ban_outlives_the_latest_offers(how, coins, passes):
+    def trial(seed):
+        random, agent = np.random.default_rng(seed), rb.RuleBandit(["tea", "beer"], seed)
+        ages = np.r_[random.integers(12, 60, 8000), random.integers(18, 60, 52_000)]
+        ages = np.sort(ages) if how == "one sorted table" else ages
+        allowed, beer = np.c_[ages > 0, ages >= 18], (random.random(60_000) < 0.5) & (ages >= 18)
+        rewards = coins(np.where(beer, 0.7, 0.3), seed)
+        for part in np.split(np.arange(60_000), 1 if how == "one sorted table" else 120):
+            taken = np.where(beer[part], "beer", "tea")
+            agent.learn_many({"age": ages[part]}, taken, rewards[part], allowed[part])
+        return list(agent.policy().apply({"age": [12, 17, 18, 50]})) == [
+            "tea",
+            "tea",
+            "beer",
+            "beer",
+        ]
+
+    assert passes(trial, 3) == 3

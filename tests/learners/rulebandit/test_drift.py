@@ -98,6 +98,7 @@ def test_an_action_that_improves_unseen_is_noticed_soon_and_cheaply(simulated):
         *((key, 20_000, pieces) for key in ("age", "device", "spend") for pieces in (1, 40)),
         *((key, 20_000, 1) for key in ("action", "reward")),
         *((key, 200_000, 1) for key in ("score", "reward")),
+        *((key, 200_000, 20) for key in ("age", "reward")),
     ],
 )
 def test_sorting_a_log_keeps_the_lift(key, rows, pieces, visitors, coins):
@@ -116,10 +117,13 @@ def test_sorting_a_log_keeps_the_lift(key, rows, pieces, visitors, coins):
     assert min(kept) > 0.9
 
 
-def test_a_change_within_one_batch_is_found_though_its_rows_are_numbered(visitors, coins, passes):
+def test_a_change_within_one_batch_is_found_though_its_rows_are_numbered_and_versioned(
+    visitors, coins, passes
+):
     def trial(seed):
         table, agent = visitors(20_000, seed).assign(id=range(20_000)), rb.RuleBandit([0, 1], seed)
         taken = np.random.default_rng([2, seed]).integers(2, size=20_000)
+        table["version"] = table.id // 10_000
         right = taken == (table.member ^ (table.id >= 15_000))
         agent.learn_many(table, taken, coins(np.where(right, 0.6, 0.3), seed))
         return np.mean(agent.best_many(table) != table.member) > 0.95

@@ -6,26 +6,32 @@ import pytest
 import rulebandit as rb
 
 
-def jackpot(body, prize, chance, noise, members_only=False):
-    """Action 0 pays 10. Action 1 pays `body`, and now and then a `prize` as well."""
+def jackpot(body, prize, chance, noise, members_only=False, usual=10):
+    """Action 0 pays what is `usual`. Action 1 pays `body`, and now and then a `prize` as well."""
 
     def chances(people):
         return chance * np.where(members_only, people.member, 1)
 
     def means(people, steps):
-        return np.c_[np.full(len(steps), 10), body + prize * chances(people)]
+        return np.c_[np.full(len(steps), usual), body + prize * chances(people)]
 
     def draw(expected, people, random):
         won = random.random(len(people)) < chances(people)
-        return random.normal([10, body], noise, expected.shape) + np.outer(won, [0, prize])
+        return random.normal([usual, body], noise, expected.shape) + np.outer(won, [0, prize])
 
     return means, draw
 
 
 @pytest.mark.parametrize(
     "world",
-    [(8, 500, 0.01, 0), (8, 500, 0.01, 2), (12, -500, 0.01, 0), (8, 500, 0.02, 2, True)],
-    ids=["noiseless", "noisy", "losses", "members"],
+    [
+        (8, 500, 0.01, 0),
+        (8, 500, 0.01, 2),
+        (12, -500, 0.01, 0),
+        (8, 500, 0.02, 2, True),
+        (-2, 500, 0.01, 0, False, 0),
+    ],
+    ids=["noiseless", "noisy", "losses", "members", "against nothing"],
 )
 def test_rare_large_rewards_and_losses_count(world, simulated, visitors, passes):
     (means, draw), people = jackpot(*world), visitors(1000, 99)
@@ -57,6 +63,19 @@ def test_expected_and_explain_hold_the_observed_mean(visitors, passes, tmp_path)
         )
 
     assert passes(trial) == 5
+
+
+def test_prizes_that_all_actions_share_do_not_drown_their_differences(visitors, passes):
+    def trial(seed):
+        people, random = visitors(50_000, seed), np.random.default_rng([1, seed])
+        taken, agent = random.integers(2, size=50_000), rb.RuleBandit([0, 1], seed)
+        prizes = 1000 * (random.random(50_000) < 0.005)
+        agent.learn_many(
+            people, taken, random.normal(10 + 2 * (taken == people.member), 2) + prizes
+        )
+        return np.mean(agent.best_many(people) == people.member) > 0.95
+
+    assert passes(trial) >= 4
 
 
 def test_one_outlier_earns_neither_a_rule_nor_the_lead(visitors, passes):

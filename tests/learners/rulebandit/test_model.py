@@ -34,7 +34,7 @@ def random():
 
 
 def test_the_link_of_two_valued_rewards_is_binomial():
-    link = fit_link(np.array([5.0, 5, 5, 25]), np.full(4, 10.0))
+    link = fit_link(np.array([5.0, 5, 5, 25]), np.full(4, 10.0), np.zeros(4, int))
     assert (link.low, link.span, link.dispersion) == (5, 20, 1)
     assert (link.level, link.noise_variance) == pytest.approx((logit(0.25), 1 / (0.25 * 0.75)))
 
@@ -42,7 +42,7 @@ def test_the_link_of_two_valued_rewards_is_binomial():
 def test_the_links_variance_is_that_of_the_residuals(random):
     fits = random.choice([100.0, 104.0], 5000)
     rewards = random.normal(fits, 3)
-    link = fit_link(rewards, fits)
+    link = fit_link(rewards, fits, np.zeros(5000, int))
     p = scaled(link, rewards).mean()
     assert link.span**2 * link.dispersion * p * (1 - p) == pytest.approx(9, rel=0.05)
 

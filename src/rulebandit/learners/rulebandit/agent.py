@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from rulebandit.core.actions import REMOVED, Actions, Named, as_list
-from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.core.arrays import Flags, Floats
 from rulebandit.core.errors import InputError, real, unknown, whole
 from rulebandit.learners.base import Learner
+from rulebandit.learners.feedback import Feedback
 from rulebandit.learners.rulebandit import checkpoint, config
 from rulebandit.learners.rulebandit.drift.order import is_sorted
 from rulebandit.learners.rulebandit.explain import Explanation, explanation
@@ -86,7 +87,9 @@ class RuleBandit(Learner):
         prices = np.zeros(count)
         for action, cost in (costs or {}).items():
             prices[self.actions.index(action)] = real(f"the cost of {action!r}", cost)
-        controls = Controls(prices, np.zeros(count), real("explore", explore, 0, 1))
+        controls = Controls(
+            prices, np.zeros(count), real("explore", explore, 0, 1), np.zeros(1, np.bool_)
+        )
         self._fit = first_fit(controls, seed)
 
     @property
@@ -183,10 +186,9 @@ class RuleBandit(Learner):
                 each *= each.sum() / (each @ each)  # they now sum to Kish's effective sample size
                 rows = new_rows(contexts, indices, values, np.arange(size), each)
                 self._fit = studied(holding(self._fit, rows), self.schema.fields)
-                spread = np.random.default_rng(0).permutation(size)  # only the last are kept
-                self._note_offers(
-                    contexts[spread], offered[spread] if offered.ndim > 1 else offered
-                )
+                if offered.size:
+                    mixed = feedback.shuffled(0)  # or the last rows would pass for the latest
+                    self._note_offers(mixed.rows, mixed.allowed)
 
     def widen(self, fields: list[Field]) -> None:
         fit, buffer = self._fit, self.state.buffer
@@ -194,7 +196,7 @@ class RuleBandit(Learner):
             # Growing in steps keeps a stream of new columns from copying the buffer each time.
             slots, most = max(len(fields), buffer.slots * 5 // 4), 2 * self._limit(fields)
             if buffer.filled[0] > most:
-                fit = thinned(fit, most)
+                fit = thinned(fit, fields[: buffer.slots], most)
             buffer, schedule = fit.state.buffer, fit.state.schedule
             buffer = buffer.with_room(min(buffer.room.size - int(buffer.filled[0]), most), slots)
             schedule = schedule._replace(latest=min(schedule.latest, buffer.room.size))
@@ -219,13 +221,17 @@ class RuleBandit(Learner):
         return index
 
     def _listed(self) -> Named:
-        return self.actions if isinstance(self.actions, Named) else Named(self.actions)
+        if not isinstance(self.actions, Named):
+            raise InputError(f"actions cannot be added to or removed from {self.actions}")
+        return self.actions
 
-    def _learn_batch(self, rows: Floats, actions: Ints, rewards: Floats) -> None:
-        if is_sorted(self.schema.fields, rows, actions, rewards):
-            order = np.random.default_rng(self.steps).permutation(len(rows))
-            rows, actions, rewards = rows[order], actions[order], rewards[order]
-        self.learn_rows(rows, actions, rewards)
+    def _ordered(self, feedback: Feedback, in_order: bool) -> Feedback:
+        fields, (contexts, actions, rewards) = self.schema.fields, feedback[:3]
+        if in_order:
+            self.state.controls.live[0] = True
+        elif is_sorted(fields, contexts, actions, rewards, len(actions) > self._limit(fields)):
+            return feedback.shuffled(self.steps)
+        return feedback
 
     def _note_offers(self, contexts: Floats, allowed: Flags) -> None:
         if not self._offer_log and not allowed.all():

@@ -12,6 +12,7 @@ BUFFER_CELLS = 4_000_000  # so a wide table keeps fewer rows
 MIN_BUFFER_ROWS = 2000
 KEPT_NEWEST = 0.75  # of a full buffer; more loses less evidence, and evicts more often
 KEPT_OFF_POLICY = 0.2  # at most; more holds rules longer, and adapts to slow change later
+KEPT_REFUSALS = 0.1  # of a full log of offers, at most; more keeps old bans sharper, and longer
 OFF_POLICY_ROWS_PER_WEIGHT = 50  # likewise
 
 # The link.
@@ -24,7 +25,7 @@ MIN_NOISE_FRACTION = 0.005  # of the rewards' variance; less trusts a near-exact
 CEILING_FRACTION = 0.05  # of rewards that must touch the highest for it to be a ceiling
 TAIL_DIVISOR = 3  # the top sqrt(n) / this are the tail; more clips less, and heeds outliers more
 OUTLIER_DISTANCE = 15  # times the typical one; less leaves more to the tails, whose trees are crude
-MANY_OUTLIERS = 100  # on a side; fewer let terms learn from them sooner, and from their noise
+MANY_OUTLIERS, COMMON_OUTLIERS = 100, 0.02  # on a side; fewer let their noise drown the rest
 DENSE_FRACTION = 0.4  # of rewards above the median, past which a heavy tail is taken for noise
 
 # The tails. Readier splits follow where large rewards fall, and more often follow chance.
@@ -158,6 +159,8 @@ MIN_LINEAR_FRACTION = 0.2  # of the weight, under which the linear expert does n
 OWED_ODDS, MAX_OWED_TRIES = 0.25, 200  # more judges a new action sooner
 VIGILANCE = 0.003  # of the reward, spent for ever on trying the others; more notices a rise sooner
 VIGILANCE_STEPS = 10_000  # by which it is half spent; a young agent explores enough anyway
+MIN_VIGILANCE_ODDS, AFFORDABLE_LOSS = 0.005, 10  # of those within so many deviations of the noise
+MOSTLY_NOTHING = 0.9  # of rewards that are 0, past which no loss can be judged against them
 MAX_VIGILANCE_ODDS = 0.015  # of all the others, where they cost next to nothing
 TRICKLE = 0.002  # of traffic, once rows have been forgotten, so that evidence is renewed
 
@@ -190,6 +193,8 @@ RISE_Z = 4.5  # standard errors that prove a rise
 MAX_SEPARATION = 0.85  # a column's AUC for rows after a change against those before
 CLOCK_CORRELATION = 0.95  # of a column's bins with time
 OWN_TRAFFIC = 0.3  # of the way from a random log's greedy fraction to 1
+MIN_DRIED_UP = 60  # unlike rows, of which a quarter of the buffer would hardly have none by chance
+FEW_VALUES = 4  # a column with no more may as well change with time, as a version does
 SORTED_SEPARATION, SORTED_ENDS = 0.75, 10  # the same, for a batch's last tenth against its first
 MIN_SORTED_ROWS, SORTED_SAMPLE_ROWS = 1000, 4096  # a smaller batch cannot mislead a refit for long
 SORTED_CORRELATION, SORTED_PRIOR_ROWS, SORTED_ROWS = 0.25, 25, 20_000  # of successive errors

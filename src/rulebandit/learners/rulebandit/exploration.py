@@ -18,6 +18,7 @@ The headroom, from 0 to 1, is the scope for such a find. There is none where the
 most possible, where one action's success means the others' failure, or where the world is linear.
 *Vigilance* spends a fixed fraction of the reward on the chance that another action has improved, or
 has a large reward that is rare. Only rewards of 0 or 1 are taken to have a ceiling that limits it.
+Other rewards may be near 0 by their choice of origin, so there it has odds of 0.5% in all at least.
 """
 
 import math
@@ -58,6 +59,7 @@ class Exploration(NamedTuple):
     min_odds: NonNegative = 0.0
     vigilance: NonNegative = 0.0  # the scaled reward that each other action may cost a step
     has_ceiling: bool = False
+    affordable_loss: NonNegative = 0.0  # in scaled reward
 
 
 class Uncertainty(NamedTuple):
@@ -75,8 +77,11 @@ def no_moments() -> Moments:
 def next_exploration(
     old: Exploration, link: Link, buffer: ReplayBuffer, actions: int
 ) -> Exploration:
-    rewards, rows = buffer.rows.rewards, int(buffer.filled[0])
-    size = float(np.abs(unscaled(link, scaled(link, rewards[-config.MIN_BUFFER_ROWS :]))).mean())
+    rows, latest = int(buffer.filled[0]), buffer.rows.take(slice(-config.MIN_BUFFER_ROWS, None))
+    has_ceiling = link.dispersion == 1 and link.low + link.span == 1
+    noise = float(np.mean(latest.errors(link, latest.fits) ** 2)) ** 0.5
+    nothing = np.mean(latest.rewards == 0) > config.MOSTLY_NOTHING
+    size = float(np.abs(unscaled(link, scaled(link, latest.rewards))).mean())
     maturity = buffer.steps / (buffer.steps + config.VIGILANCE_STEPS)
     signal, exclusivity = min(old.signal_variance, link.prior_variance), old.exclusivity
     if steps := int(old.moments.steps[0]):
@@ -94,7 +99,8 @@ def next_exploration(
         age=math.sqrt(rows * actions),
         min_odds=(buffer.forgotten > 0) * config.TRICKLE / actions,
         vigilance=config.VIGILANCE * maturity * size / link.span / max(actions - 1, 1),
-        has_ceiling=link.dispersion == 1 and link.low + link.span == 1,
+        has_ceiling=has_ceiling,
+        affordable_loss=0.0 if has_ceiling else 1.0 if nothing else config.AFFORDABLE_LOSS * noise,
     )
 
 
@@ -159,6 +165,7 @@ def find_odds(
     hope = (1.0 - exclusive) ** 2 * rules_fraction * math.sqrt(rules_fraction)
     floor_rate = config.FLOOR_GAP_WEIGHT * exploration.age / math.sqrt(link.prior_variance)
     rate = config.GAP_WEIGHT * exploration.age / math.sqrt(link.noise_variance)
+    least_vigilant = config.MIN_VIGILANCE_ODDS / max(scores.size - 1, 1)
     most_vigilant = config.MAX_VIGILANCE_ODDS / max(scores.size - 1, 1)
     for a in range(scores.size):
         tie, tries = _tie(link, scores, costs, leader, a), uncertainty.tries[a]
@@ -176,6 +183,7 @@ def find_odds(
         if odds[a] < most_vigilant:
             loss = lead - logistic(scores[a]) + (costs[a] - costs[leader]) / link.span
             budget = exploration.vigilance * (room if exploration.has_ceiling else 1.0)
+            budget = max(budget, least_vigilant * min(loss, exploration.affordable_loss))
             odds[a] = max(odds[a], min(budget / max(loss, 1e-12), most_vigilant))
     odds[leader] = 1.0
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from rulebandit.core.rng import new_rng
 from rulebandit.learners.rulebandit import config
-from rulebandit.learners.rulebandit.drift.eviction import evicted
+from rulebandit.learners.rulebandit.drift.eviction import evenly_spread, evicted
 from rulebandit.learners.rulebandit.drift.monitor import new_monitor
+from rulebandit.learners.rulebandit.drift.order import dries_up, is_sorted
 from rulebandit.learners.rulebandit.drift.rise import no_rises
 from rulebandit.learners.rulebandit.expert_refit import Trials
 from rulebandit.learners.rulebandit.exploration import Exploration, no_moments
@@ -20,6 +21,7 @@ from rulebandit.learners.rulebandit.search.term_search import (
     new_search,
 )
 from rulebandit.learners.rulebandit.state import Controls, RuleBanditState, Schedule, workspace_for
+from rulebandit.tables.schema import Field
 
 FIRST_ROWS = 4
 _SEARCH_STREAM, _EXPERT_STREAM = 101, 102
@@ -76,21 +78,33 @@ def holding(fit: Fit, rows: Rows) -> Fit:
 
 def with_new_action(fit: Fit, cost: float) -> Fit:
     """It needs a refit, which wakes the experts again and keeps the kernel's support vectors."""
-    state, (costs, owed, explore) = fit.state, fit.state.controls
+    state, (costs, owed, *_) = fit.state, fit.state.controls
     tries = min(state.buffer.filled[0] ** 0.5, config.MAX_OWED_TRIES)
     experts = no_experts(len(costs) + 1, state.experts.rng)
     return fit._replace(trials=Trials()).with_state(
-        controls=Controls(np.append(costs, cost), np.append(owed, tries), explore),
+        controls=state.controls._replace(costs=np.append(costs, cost), owed=np.append(owed, tries)),
         rules=fit.search.prior_ensemble(len(costs) + 1),
         monitor=state.monitor._replace(rises=no_rises(len(costs) + 1)),
         experts=experts._replace(kernel=state.experts.kernel) if tries else experts,
     )
 
 
-def thinned(fit: Fit, limit: int) -> Fit:
-    state = fit.state
-    oldest, spared = evicted(
-        state.buffer.rows, state.rules, state.link, state.controls.costs, limit
-    )
+def in_time(fit: Fit) -> bool:
+    """Whether the rows' order is that of time. It is if they were mostly this model's choices."""
+    controls, chance = fit.state.controls, 1 / len(fit.state.controls.costs)
+    greedy = fit.state.buffer.rows.greedy.mean()
+    return bool(controls.live[0] or greedy > chance + config.OWN_TRAFFIC * (1 - chance))
+
+
+def thinned(fit: Fit, fields: list[Field], limit: int) -> Fit:
+    state, rows, costs = fit.state, fit.state.buffer.rows, fit.state.controls.costs
+    if not in_time(fit) and (
+        dries_up(rows.rewards)
+        or dries_up(rows.actions)
+        or is_sorted(fields, rows.contexts, rows.actions, rows.rewards, overflows=True)
+    ):
+        oldest, spared = rows.size, evenly_spread(rows, limit)
+    else:
+        oldest, spared = evicted(rows, state.rules, state.link, costs, limit)
     fit = fit._replace(search=fit.search.keeping(spared, oldest))
     return fit.with_state(buffer=state.buffer.sparing(spared, oldest, limit // 2))

@@ -23,13 +23,14 @@ class Offers(NamedTuple):
 
 
 class OfferLog:
-    """A ring of the latest offers."""
+    """The latest offers. When it is full, some older refusals of each action are kept as well, so
+    that a ban outlives a long spell without such a context."""
 
     def __init__(self, slots: int, actions: int) -> None:
         cells = slots + 1 + actions // 8
         size = min(config.POLICY_ROWS, max(config.BUFFER_CELLS // cells, config.MIN_BUFFER_ROWS))
         contexts, allowed = np.zeros((size, slots)), np.zeros((size, actions), np.bool_)
-        self._ring, self._count = Offers(contexts, allowed, np.zeros(size, np.int64)), 0
+        self._room, self._filled = Offers(contexts, allowed, np.zeros(size, np.int64)), 0
 
     @classmethod
     def of(cls, offers: Offers, slots: int, actions: int) -> "OfferLog | None":
@@ -45,26 +46,42 @@ class OfferLog:
 
     def append(self, x: Floats, allowed: Flags, step: int) -> None:
         """`allowed` is empty if every action is."""
-        ring, place = self._ring, self._count % len(self._ring.steps)
-        ring.contexts[place], ring.steps[place] = x, step
-        ring.allowed[place] = allowed if len(allowed) else True
-        self._count += 1
+        self._make_room()
+        room, place = self._room, self._filled
+        room.contexts[place], room.steps[place] = x, step
+        room.allowed[place] = allowed if len(allowed) else True
+        self._filled += 1
 
     def extend(self, contexts: Floats, allowed: Flags, steps: Ints | int) -> None:
         """As `append`, with one row of `allowed` for each context or for all."""
-        size, rows = len(self._ring.steps), len(contexts)
-        latest = np.arange(max(rows - size, 0), rows)
-        given = contexts, allowed if allowed.size else True, steps
-        for kept, new in zip(self._ring, given, strict=True):
-            each = np.broadcast_to(new, (rows, *kept.shape[1:]))
-            kept[(self._count + latest) % size] = each[latest]
-        self._count += rows
+        given = zip((contexts, allowed if allowed.size else True, steps), self._room, strict=True)
+        rest = Offers._make(np.broadcast_to(new, (len(contexts), *c.shape[1:])) for new, c in given)
+        while len(rest.steps):
+            self._make_room()
+            free = len(self._room.steps) - self._filled
+            self._add(rest.take(slice(free)))
+            rest = rest.take(slice(free, None))
 
     @property
     def offers(self) -> Offers:
-        size = len(self._ring.steps)
-        places = np.arange(max(self._count - size, 0), self._count) % size
-        return Offers._make(column[places] for column in self._ring)
+        return self._room.take(slice(self._filled))
+
+    def _add(self, offers: Offers) -> None:
+        start, self._filled = self._filled, self._filled + len(offers.steps)
+        for column, new in zip(self._room, offers, strict=True):
+            column[start : self._filled] = new
+
+    def _make_room(self) -> None:
+        if (size := self._filled) == len(self._room.steps):
+            oldest, refused = size - int(size * config.KEPT_NEWEST), ~self._room.allowed
+            actions = np.flatnonzero(refused[:oldest].any(0))
+            quota = max(int(size * config.KEPT_REFUSALS) // max(len(actions), 1), 1)
+            kept = np.arange(size) >= oldest
+            for action in actions[: int(size * config.KEPT_REFUSALS)]:
+                places = np.flatnonzero(refused[:oldest, action])
+                kept[places[:: 1 + len(places) // quota]] = True
+            offers, self._filled = self._room.take(kept), 0
+            self._add(offers)
 
 
 def no_offers(slots: int, actions: int) -> Offers:

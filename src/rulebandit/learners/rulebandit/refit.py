@@ -20,11 +20,11 @@ from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.drift.changepoint import Change, find_change
 from rulebandit.learners.rulebandit.drift.eviction import evicted
 from rulebandit.learners.rulebandit.drift.monitor import new_monitor, next_monitor
-from rulebandit.learners.rulebandit.drift.order import arrive_sorted, comparable, without_clocks
+from rulebandit.learners.rulebandit.drift.order import arrive_sorted, clocks, comparable
 from rulebandit.learners.rulebandit.drift.rise import risen
 from rulebandit.learners.rulebandit.expert_refit import Trials, refit_experts
 from rulebandit.learners.rulebandit.exploration import next_exploration
-from rulebandit.learners.rulebandit.fit import FIRST_ROWS, Fit, thinned
+from rulebandit.learners.rulebandit.fit import FIRST_ROWS, Fit, in_time, thinned
 from rulebandit.learners.rulebandit.model.experts import no_experts
 from rulebandit.learners.rulebandit.model.link import Link, fit_link
 from rulebandit.learners.rulebandit.model.stacking import RULES
@@ -45,7 +45,7 @@ def refitted(fit: Fit, fields: list[Field], limit: int | None) -> Fit:
     state = fit.state
     fresh = int(state.buffer.filled[0]) - len(fit.search.bins)
     if limit and state.buffer.filled[0] > limit:
-        fit = thinned(fit, limit)
+        fit = thinned(fit, fields, limit)
     elif not len(fit.search.bins):  # compile now, with the rest, and not when the buffer fills
         evicted(state.buffer.rows.take(slice(0)), state.rules, state.link, state.controls.costs, 0)
     rows = fit.state.buffer.rows
@@ -59,11 +59,11 @@ def refitted(fit: Fit, fields: list[Field], limit: int | None) -> Fit:
     new_bins = fit.search.binned_at == state.buffer.steps
     due = state.monitor.alarmed or new_bins or fresh > rows.size / config.CHANGE_TEST_DIVISOR
     if limit and due:
-        change = find_change(rows, fit.search.bins, fit.state.link, design, state.monitor)
+        change = _change_in(fit, design)
     if change.outdated and not new_bins:  # a column that the old bins leave out may explain it
         fit = fit._replace(search=rebinned(fit.search, fields, fit.state.buffer))
         fit, design = _searched(fit, fields, _online_effort(fit))
-        change = find_change(rows, fit.search.bins, fit.state.link, design, state.monitor)
+        change = _change_in(fit, design)
     if change.outdated:
         fit = _restarted(fit, fields, change.outdated)
     elif limit:
@@ -96,7 +96,7 @@ def studied(fit: Fit, fields: list[Field]) -> Fit:
 def _searched(fit: Fit, fields: list[Field], effort: Effort) -> tuple[Fit, Design]:
     buffer, actions = fit.state.buffer, len(fit.state.controls.costs)
     rows = buffer.rows
-    link = fit_link(rows.rewards, rows.fits)
+    link = fit_link(rows.rewards, rows.fits, rows.actions)
     search, rules, design = searched(fit.search, fields, buffer, link, actions, effort)
     return fit._replace(search=search).with_state(link=link, rules=rules), design
 
@@ -123,6 +123,11 @@ def _next_payoff(fit: Fit, old_fits: Floats, fresh: int) -> float:
     return float(fit.payoff + config.PAYOFF_RATE * (payoff - fit.payoff))
 
 
+def _change_in(fit: Fit, design: Design) -> Change:
+    rows, link, monitor = fit.state.buffer.rows, fit.state.link, fit.state.monitor
+    return find_change(rows, fit.search.bins, in_time(fit), link, design, monitor)
+
+
 def _with_confirmation(fit: Fit, fresh: int) -> Fit:
     """One outsize reward moves no estimate, but earns its action some tries to repeat it."""
     controls = fit.state.controls
@@ -137,7 +142,7 @@ def _after_rises(fit: Fit, fields: list[Field]) -> Fit:
     """Forget how an action that has risen did before, where it was explored."""
     state, buffer = fit.state, fit.state.buffer
     for before, since in risen(state.monitor.rises, buffer.rows, state.link):
-        bins = without_clocks(fit.search.bins, buffer.rows, len(state.controls.costs))
+        bins = fit.search.bins[:, ~(clocks(fit.search.bins) & in_time(fit))]
         if comparable(bins[before], bins[since]) and not arrive_sorted(buffer.rows, state.link):
             spared = np.setdiff1d(np.arange(since[0]), before)
             buffer = buffer.sparing(spared, since[0], FIRST_ROWS + buffer.rows.size // 2)

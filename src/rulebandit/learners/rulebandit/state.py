@@ -47,11 +47,12 @@ from rulebandit.learners.rulebandit.replay_buffer import ReplayBuffer, append
 
 
 class Controls(NamedTuple):
-    """What the user has said of the actions."""
+    """What the user has said or done, which outlasts every refit."""
 
     costs: Floats  # (actions,)
     owed: Floats  # (actions,) tries still owed to a new action, or to confirm a large reward
     explore: float  # the fraction of decisions that is spread evenly over the allowed actions
+    live: Flags  # (1,) whether the rows' order is known to be time, as it is once it has acted
 
 
 class Schedule(NamedTuple):
@@ -115,6 +116,7 @@ class RuleBanditState(NamedTuple):
         for a in range(odds.size):
             least = config.OWED_ODDS if self.controls.owed[a] > 0.0 else self.exploration.min_odds
             odds[a] = max(odds[a], least, probe_odds(self.monitor, a))
+        self.controls.live[0] = True
         spread_odds(odds, allowed, self.controls.explore)
         return choose(rng, odds)
 

@@ -28,6 +28,7 @@ class _Counts(NamedTuple):
     owed: Annotated[Floats, Shape("actions", low=0)]
     steps: int
     studied: int
+    live: bool
 
 
 class _Outcomes(NamedTuple):
@@ -46,7 +47,7 @@ def written_evidence(evidence: Evidence) -> dict[str, Any]:
     controls, rows, offers, steps, studied = evidence
     outcomes = _Outcomes(rows.actions, rows.rewards, rows.steps, rows.weights)
     return {
-        **_Counts(controls.costs, controls.owed, steps, studied)._asdict(),
+        **_Counts(controls.costs, controls.owed, steps, studied, bool(controls.live[0]))._asdict(),
         "rows": {"contexts": rows.contexts, **outcomes._asdict()},
         "offers": offers._asdict(),
     }
@@ -63,7 +64,7 @@ def parsed_evidence(stored: Any, fields: list[Field], actions: int, explore: flo
     rows = new_rows(checked_contexts(stored["rows"]["contexts"], fields, sizes), *outcomes)
     offered = unpacked(_Offered, stored["offers"], "evidence.offers", sizes)
     contexts = checked_contexts(stored["offers"]["contexts"], fields, sizes, "offers")
-    controls = Controls(counts.costs, counts.owed, explore)
+    controls = Controls(counts.costs, counts.owed, explore, np.array([counts.live]))
     return Evidence(controls, rows, Offers(contexts, *offered), counts.steps, counts.studied)
 
 
@@ -75,7 +76,7 @@ def written_model(model: KnownModel, schema: Schema, actions: Sequence[Any]) -> 
         return {
             "if": list(map(written_condition, conditions)),
             "scope": SCOPES[term.scope],
-            **({} if term.scope == SHARED else {"action": actions[term.action]}),
+            **({} if term.scope == SHARED else {"action": _plain(actions[term.action])}),
             "weight": term.weight,
             "inclusion": term.inclusion,
         }
@@ -86,6 +87,10 @@ def written_model(model: KnownModel, schema: Schema, actions: Sequence[Any]) -> 
         "stacking": model.stacking.tolist(),
         "terms": list(map(written, model.terms)),
     }
+
+
+def _plain(action: Any) -> Any:
+    return list(action) if isinstance(action, tuple) else action
 
 
 def parsed_model(model: Any, schema: Schema, actions: Actions) -> KnownModel:

@@ -20,7 +20,7 @@ from rulebandit.core.arrays import Bytes, Floats, Ints
 from rulebandit.core.jit import entry, kernel
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.drift.monitor import Monitor
-from rulebandit.learners.rulebandit.drift.order import arrive_sorted, comparable, without_clocks
+from rulebandit.learners.rulebandit.drift.order import arrive_sorted, clocks, comparable
 from rulebandit.learners.rulebandit.model.action_coding import code
 from rulebandit.learners.rulebandit.model.link import Link, scaled
 from rulebandit.learners.rulebandit.replay_buffer import Rows
@@ -33,27 +33,33 @@ class Change(NamedTuple):
     suspicious: bool = False  # whether a probe has come close to showing one
 
 
-def find_change(rows: Rows, bins: Bytes, link: Link, design: Design, monitor: Monitor) -> Change:
+def find_change(
+    rows: Rows, bins: Bytes, in_time: bool, link: Link, design: Design, monitor: Monitor
+) -> Change:
     if rows.size < config.MIN_DRIFT_ROWS:
         return Change()
     start, z = _score_test(rows, link, design)
     suspicious = False
     if monitor.alarmed:  # an alarm is evidence too, and dates the change
         start = max(rows.size - int(monitor.cusum.run_length[0]), 0)
-        upset, edge_left = _upset(rows.take(slice(start, None)), link)
+        clocked = in_time and bool(clocks(bins).any())
+        upset, edge_left = _upset(rows.take(slice(start, None)), link, clocked)
         suspicious = z > config.SUSPICIOUS_CHANGE_Z or upset > config.SUSPICIOUS_UPSET_Z
-        z += config.ALARM_Z
-        if edge_left <= config.EDGE_LEFT:  # a quiet season shrinks the edge, but leaves some
-            z = max(z, upset + config.UPSET_Z) + config.PROLONGED_Z * monitor.vain_probes
+        # A quiet season shrinks the edge, but leaves some. A probe stops when luck is with it, so
+        # a middling result must stand through a second.
+        if edge_left <= config.EDGE_LEFT and (monitor.vain_probes >= 1 or upset > config.CHANGE_Z):
+            z = max(z + config.ALARM_Z, upset + config.UPSET_Z)
+            z += config.PROLONGED_Z * monitor.vain_probes
     if z <= config.CHANGE_Z or (start and arrive_sorted(rows.take(slice(start)), link)):
         return Change(suspicious=suspicious)
-    bins = without_clocks(bins, rows, design.bitsets.actions)
+    bins = bins[:, ~(clocks(bins) & in_time)]
     return Change(outdated=start if start and comparable(bins[:start], bins[start:]) else 0)
 
 
-def _upset(rows: Rows, link: Link) -> tuple[float, float]:
+def _upset(rows: Rows, link: Link, clocked: bool) -> tuple[float, float]:
     """By how many standard errors the greedy rows' edge over the others has fallen short of the
-    forecast, and the fraction of it that is left. A fall that a search explains is no upset."""
+    forecast, and the fraction of it that is left. A fall that a search explains is no upset,
+    unless it may have done so by a clock."""
     y, greedy = scaled(link, rows.rewards), rows.greedy
     leaders, others = greedy.sum(), (~greedy).sum()
     if min(leaders, others) <= 1:
@@ -62,7 +68,7 @@ def _upset(rows: Rows, link: Link) -> tuple[float, float]:
     seen, foreseen = (cells[greedy].mean() - cells[~greedy].mean() for cells in (y, forecasts))
     deviation = math.sqrt(y.var() + link.dispersion / len(y))
     shortfall = -np.sum(rows.errors(link, rows.fits)[greedy]) / deviation / math.sqrt(leaders)
-    if foreseen <= 0 or shortfall < config.SHORTFALL_Z:
+    if foreseen <= 0 or (shortfall < config.SHORTFALL_Z and not clocked):
         return 0.0, 1.0
     z = (foreseen - seen) / deviation / math.sqrt(1 / leaders + 1 / others)
     return float(z), float(seen / foreseen)

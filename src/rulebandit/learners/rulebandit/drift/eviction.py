@@ -1,7 +1,8 @@
 """Which rows leave a full buffer: the oldest, but for some that took an action other than the best.
 
 This is our own heuristic. A learner that has learned well seldom takes the other actions, so by
-age alone it would lose all evidence of why they are worse, and its rules with it.
+age alone it would lose all evidence of why they are worse, and its rules with it. Where the rows
+are sorted, age means nothing, and an even sample of all steps is kept instead.
 """
 
 import numpy as np
@@ -29,6 +30,12 @@ def evicted(
     _find_off_policy(rules, link, costs, rows.contexts, rows.actions, active, scores, off_policy)
     needed = config.OFF_POLICY_ROWS_PER_WEIGHT * len(rules.mean)
     return oldest, np.flatnonzero(off_policy)[-min(int(limit * config.KEPT_OFF_POLICY), needed) :]
+
+
+def evenly_spread(rows: Rows, limit: int) -> Ints:
+    """Which rows stay so that all their steps are covered alike."""
+    wanted = np.linspace(rows.steps[0], rows.steps[-1], int(limit * config.KEPT_NEWEST))
+    return np.unique(rows.steps.searchsorted(wanted))
 
 
 @entry

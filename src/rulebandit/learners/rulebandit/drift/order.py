@@ -6,7 +6,7 @@ column, each new stretch of that column looks like a change, and the oldest rows
 
 import numpy as np
 
-from rulebandit.core.arrays import Array, Bytes, Floats, Ints
+from rulebandit.core.arrays import Array, Bytes, Flags, Floats, Ints
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.model.link import Link
 from rulebandit.learners.rulebandit.replay_buffer import Rows
@@ -16,10 +16,13 @@ from rulebandit.tables.schema import Field
 _MIN_UNLIKE = 4
 
 
-def is_sorted(fields: list[Field], contexts: Floats, actions: Ints, rewards: Floats) -> bool:
+def is_sorted(
+    fields: list[Field], contexts: Floats, actions: Ints, rewards: Floats, overflows: bool
+) -> bool:
     """Whether a batch is in the order of its rewards, its actions or a column that terms can read,
     or of something close to such a column. Identifiers do not count: they are how rows in the order
-    of time are numbered."""
+    of time are numbered. Nor does a column of few values, unless the batch `overflows` the buffer,
+    since its groups can be learned one after another."""
     if len(actions) < config.MIN_SORTED_ROWS:
         return False
     sample = slice(0, None, 1 + len(actions) // config.SORTED_SAMPLE_ROWS)
@@ -28,9 +31,20 @@ def is_sorted(fields: list[Field], contexts: Floats, actions: Ints, rewards: Flo
         return True
     binning = fit_binning(fields, contexts[sample])
     bins, end = binned(binning, contexts[sample]), len(actions[sample]) // config.SORTED_ENDS
+    if not overflows:
+        bins = bins[:, binning.sizes + binning.ordered > config.FEW_VALUES]
     if _separation(bins[:end], bins[-end:]) > config.SORTED_SEPARATION:
         return True
     return any(map(_grouped, bins.T))
+
+
+def dries_up(cells: Array) -> bool:
+    """Whether the first or the last quarter has one value only, though others are common."""
+    quarter = len(cells) // 4
+    return any(
+        np.all(end == end[0]) and np.count_nonzero(cells != end[0]) > config.MIN_DRIED_UP
+        for end in (cells[:quarter], cells[-quarter:])
+    )
 
 
 def _grouped(cells: Array) -> bool:
@@ -49,15 +63,13 @@ def arrive_sorted(rows: Rows, link: Link) -> bool:
     return bool(np.sum(errors[1:] * errors[:-1]) / squares > config.SORTED_CORRELATION)
 
 
-def without_clocks(bins: Bytes, rows: Rows, actions: int) -> Bytes:
-    """Where the learner makes the decisions, order is time. A column that only rises is then a
-    clock, such as the day, and is never the same after a change."""
-    if rows.greedy.mean() < 1 / actions + config.OWN_TRAFFIC * (1 - 1 / actions):
-        return bins
+def clocks(bins: Bytes) -> Flags:
+    """The columns that only rise or fall. If the rows are in the order of time they tell it, as the
+    day does, and are never the same after a change."""
     sample = bins[:: 1 + len(bins) // config.SORTED_SAMPLE_ROWS].astype(np.float64)
     time = np.linspace(-1, 1, len(sample))
     correlations = time @ sample / (len(sample) * time.std() * sample.std(0) + 1e-9)
-    return bins[:, np.abs(correlations) < config.CLOCK_CORRELATION]
+    return np.asarray(np.abs(correlations) >= config.CLOCK_CORRELATION)
 
 
 def comparable(before: Bytes, after: Bytes) -> bool:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats
+from rulebandit.core.arrays import Floats, Ints
 from rulebandit.core.jit import kernel
 from rulebandit.core.shapes import Positive
 from rulebandit.learners.rulebandit import config
@@ -33,14 +33,14 @@ class Link(NamedTuple):
     varied: bool = False  # whether two different rewards have been seen
 
 
-def fit_link(rewards: Floats, fits: Floats) -> Link:
+def fit_link(rewards: Floats, fits: Floats, actions: Ints) -> Link:
     """The link for these rewards, which the model expected to be `fits`."""
     low, high = float(rewards.min()), float(rewards.max())
     if low == high:
         return Link(low - 0.5) if low not in (0, 1) else Link()
     two_valued, outliers = _two_valued(rewards), rewards[:0]
     if not two_valued:
-        body, outliers = _split_outliers(np.sort(rewards))
+        body, outliers = _split_outliers(rewards, actions)
         two_valued, low, high = _two_valued(body), float(body[0]), float(body[-1])
         if not two_valued:
             low, high = -_upper_end(-body[::-1]), _upper_end(body)
@@ -67,17 +67,25 @@ def _two_valued(rewards: Floats) -> bool:
     return bool(np.all((rewards == rewards.min()) | (rewards == rewards.max())))
 
 
-def _split_outliers(ordered: Floats) -> tuple[Floats, Floats]:
+def _split_outliers(rewards: Floats, actions: Ints) -> tuple[Floats, Floats]:
     """The rewards that set the scale, and the outliers among those. An outlier lies many times
-    further from the median than is typical. A side's few are left to `tails`; once they are many,
-    terms can be learned from them, and the scale takes them in."""
+    further from the median than is typical, and is left to `tails`. The scale takes in a side's
+    outliers once they are many, if they are common or the other rewards hold nothing to learn."""
+    ordered = np.sort(rewards)
     median = ordered[len(ordered) // 2]
     distances = np.abs(ordered[ordered != median] - median)
     middle = (len(distances) - 1) // 2
     reach = config.OUTLIER_DISTANCE * np.partition(distances, middle)[middle]
     start, end = ordered.searchsorted(median - reach), ordered.searchsorted(median + reach, "right")
-    first = start if start < config.MANY_OUTLIERS else 0
-    last = end if len(ordered) - end < config.MANY_OUTLIERS else len(ordered)
+    many = config.MANY_OUTLIERS
+    if max(start, len(ordered) - end) >= many:
+        usual = np.abs(rewards - median) <= reach
+        each = np.zeros(actions.max() + 1)
+        each[actions[usual]] = rewards[usual]
+        if np.any(each[actions[usual]] != rewards[usual]):  # they depend on more than the action
+            many = max(many, int(config.COMMON_OUTLIERS * len(ordered)))
+    first = start if start < many else 0
+    last = end if len(ordered) - end < many else len(ordered)
     return ordered[first:last], np.concatenate([ordered[first:start], ordered[end:last]])
 
 

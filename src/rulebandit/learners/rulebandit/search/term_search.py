@@ -66,9 +66,8 @@ class TermSearch(NamedTuple):
 
     def keeping(self, spared: Ints, oldest: int) -> "TermSearch":
         """For a buffer that has lost its `oldest` rows, but for those `spared`."""
-        if oldest > len(self.bins):
-            return self._replace(bins=self.bins[:0])
-        return self._replace(bins=np.concatenate([self.bins[spared], self.bins[oldest:]]))
+        binned_and_spared = self.bins[spared[spared < len(self.bins)]]
+        return self._replace(bins=np.concatenate([binned_and_spared, self.bins[oldest:]]))
 
     def ensemble(self, mean: Floats, covariance: Floats, tries: Floats) -> RuleEnsemble:
         """The pool's terms, with this belief about their weights."""

@@ -185,8 +185,8 @@ def season():
         means = np.c_[np.full(len(steps), 0.2), np.where(people["member"], 0.35, 0.1)]
         return coins(means / (1 + (steps >= 12_000))[:, None], random)
 
-    held = (played(2, pays, 20_000, seed)[0].state.buffer.filled[0] for seed in range(60))
-    print(f"a quiet season cost rows in {sum(rows < 19_000 for rows in held)} of 60 seeds")
+    held = (played(2, pays, 20_000, seed)[0].state.buffer.filled[0] for seed in range(200))
+    print(f"a quiet season cost rows in {sum(rows < 19_000 for rows in held)} of 200 seeds")
 
 
 PARTS = {f.__name__: f for f in (tails, rise, shared, calibration, season)} | {"sorted": in_order}

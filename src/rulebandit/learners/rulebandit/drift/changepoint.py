@@ -48,8 +48,7 @@ def find_change(
         # A quiet season shrinks the edge, but leaves some. A probe stops when luck is with it, so
         # a middling result must stand through a second.
         if edge_left <= config.EDGE_LEFT and (monitor.vain_probes >= 1 or upset > config.CHANGE_Z):
-            z = max(z + config.ALARM_Z, upset + config.UPSET_Z)
-            z += config.PROLONGED_Z * monitor.vain_probes
+            z = max(z, upset) + config.ALARM_Z + config.PROLONGED_Z * monitor.vain_probes
     if z <= config.CHANGE_Z or (start and arrive_sorted(rows.take(slice(start)), link)):
         return Change(suspicious=suspicious)
     bins = bins[:, ~(clocks(bins) & in_time)]

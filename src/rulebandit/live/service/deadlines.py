@@ -1,6 +1,7 @@
 """Limits on requests that are still arriving, of which uvicorn sets none."""
 
 import asyncio
+from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -53,7 +54,7 @@ def protocol() -> type[asyncio.Protocol]:
             unfinished.discard(self.transport)
             super().connection_lost(error)
 
-        def data_received(self, data: bytes) -> None:
+        def data_received(self, data: Any) -> None:
             self._owing = True
             super().data_received(data)
             if self._owing:

@@ -14,8 +14,10 @@ def test_recovers_when_the_best_actions_swap(seed):
 
 def test_recovers_from_a_swap_at_low_rates():
     world = worlds.Switching(worlds.Shop(), 20_000)
-    runs = [rb.simulate(rb.RuleBandit(world.actions, s), world, 26_000, s) for s in range(5)]
-    assert np.median([np.mean(run.regrets[-1000:] == 0) for run in runs]) > 0.9
+    runs = [rb.simulate(rb.RuleBandit(world.actions, s), world, 26_000, s) for s in range(8)]
+    right = np.array([np.mean(run.regrets[-1000:] == 0) for run in runs])
+    assert np.median(right) > 0.9
+    assert np.sum(right > 0.8) >= 7
 
 
 def test_hopeful_forecasts_are_not_taken_for_a_fall(play, passes):

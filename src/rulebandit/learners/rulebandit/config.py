@@ -179,7 +179,8 @@ MAX_PROLONGED = 3
 CHANGE_Z = 5.0  # standard errors that prove a change
 ALARM_Z, PROLONGED_Z = 1.0, 0.7  # what an alarm and each earlier probe count for
 SUSPICIOUS_CHANGE_Z, SUSPICIOUS_UPSET_Z = 2.5, 1.0  # that prolong a probe
-EDGE_LEFT = 0.1  # of the leaders' forecast edge, at most, for a probe to have upset the ranking
+# The most of the leaders' forecast edge that an upset may leave: at first, and in a third probe.
+EDGE_LEFT, MEASURED_EDGE_LEFT = 0.1, 0.4
 SHORTFALL_Z = 3.5  # of the leaders' fall that no term explains
 CHANGE_TEST_DIVISOR = 12  # new rows, 1 in so many, that call for a test
 LEVEL_BLOCK_ROWS = 50  # that share a level; fewer follow seasons, and hide short changes

@@ -47,7 +47,8 @@ def find_change(
         suspicious = z > config.SUSPICIOUS_CHANGE_Z or upset > config.SUSPICIOUS_UPSET_Z
         # A quiet season shrinks the edge, but leaves some. A probe stops when luck is with it, so
         # a middling result must stand through a second.
-        if edge_left <= config.EDGE_LEFT and (monitor.vain_probes >= 1 or upset > config.CHANGE_Z):
+        most = config.MEASURED_EDGE_LEFT if monitor.vain_probes >= 2 else config.EDGE_LEFT
+        if edge_left <= most and (monitor.vain_probes >= 1 or upset > config.CHANGE_Z):
             z = max(z, upset) + config.ALARM_Z + config.PROLONGED_Z * monitor.vain_probes
     if z <= config.CHANGE_Z or (start and arrive_sorted(rows.take(slice(start)), link)):
         return Change(suspicious=suspicious)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rulebandit.core import saving
+import rulebandit as rb
 from rulebandit.core.actions import MAX_ACTIONS, MAX_BITS, Bits, Decisions, Named
 from rulebandit.core.errors import InputError
 
@@ -71,8 +71,8 @@ def test_mistakes(mistake, message):
 
 @pytest.mark.parametrize("actions", [Named(["1", 1, 2.5, False]), Bits(3)])
 def test_saved_actions_are_the_same(tmp_path, actions):
-    saving.write(tmp_path / "a", actions)
-    loaded = saving.read(tmp_path / "a")
+    rb.TableLookup(actions).save(tmp_path / "a")
+    loaded = rb.load(tmp_path / "a").actions
     assert loaded == actions
     assert loaded.index(actions[1]) == 1
 

@@ -119,8 +119,8 @@ PARTS = {
     "prior": (terms_kept, 10, altered(term_search, "prior_log_odds", np.zeros_like)),
     "exploration": (late_regret(ARMS, 3000), 0.01, greedy),
     "change point": (
-        late_regret(SWAP, 11_200, 600),
-        0.015,
+        late_regret(SWAP, 12_000),
+        0.02,
         altered(refit, "find_change", lambda _: Change()),
     ),
     "rise": (

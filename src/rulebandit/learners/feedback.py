@@ -31,6 +31,9 @@ def offered_flags(actions: Actions, allowed: Any, taken: Ints) -> Flags:
         return ANY_ACTION
     if hasattr(allowed, "columns"):  # a data frame, with a column named for each action
         table = selected(allowed, map(str, actions))
+        for name, column in table.columns.items():
+            if column.kind == "text" or not np.isin(column.codes, (0, 1)).all():
+                raise InputError(f"the column {name!r} of allowed must be all true or false")
         allowed = np.column_stack([column.codes == 1 for column in table.columns.values()])
     flags = np.asarray(allowed) if getattr(allowed, "ndim", 1) == 2 else actions.mask(allowed)
     if flags.ndim == 2 and (flags.shape != shape or flags.dtype != np.bool_):

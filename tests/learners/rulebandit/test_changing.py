@@ -56,6 +56,7 @@ def test_a_cost_acts_at_once(agent):
         (lambda agent: agent.study([{}], ["a"], [1], weights=[0]), "positive"),
         (lambda agent: agent.learn_many([{}], ["a"], [1], np.array([[False]])), "does not allow"),
         (lambda agent: agent.learn_many([{}], ["a"], [1], pd.DataFrame({"z": [True]})), "column"),
+        (lambda agent: agent.learn_many([{}], ["a"], [1], pd.DataFrame({"a": ["y"]})), "or false"),
     ],
 )
 def test_mistakes_are_named(call, cause):

@@ -25,23 +25,41 @@ class Decision(NamedTuple):
     probability: float
 
 
+class Choice(Decision):
+    """A `Decision` among candidates, which also has the chosen one's `position`."""
+
+    position: int
+
+    @classmethod
+    def of(cls, action: Any, probability: float, position: int) -> "Choice":
+        choice = tuple.__new__(cls, (action, probability))
+        choice.position = position
+        return choice
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, position={self.position})"
+
+
 @dataclass(frozen=True, eq=False)
 class Decisions(Sequence[Decision]):
-    """One `Decision` per row of a table, held as two arrays."""
+    """One `Decision` per row of a table, held as arrays."""
 
     actions: Array
     probabilities: Floats
+    positions: Ints | None = None  # of candidates
 
     def __len__(self) -> int:
         return len(self.actions)
 
     def __getitem__(self, row: Any) -> Any:
-        kind: Any = Decisions if isinstance(row, slice) else Decision
-        return kind(self.actions[row], self.probabilities[row])
+        columns = self.actions, self.probabilities, self.positions
+        one: Any = Decision if self.positions is None else Choice.of
+        kind: Any = Decisions if isinstance(row, slice) else one
+        return kind(*(column[row] for column in columns if column is not None))
 
 
 class Actions(Sequence[Any]):
-    """What both kinds of action set can do."""
+    """What every kind of action set can do."""
 
     removed: tuple[Any, ...] = ()  # still known, so that late rewards and old lists do no harm
 
@@ -160,7 +178,38 @@ class Bits(Actions):
         return f"Bits({self.width})"
 
 
-def as_actions(actions: Iterable[Any]) -> Actions:
+class Candidates(Actions):
+    """No list: the actions come with each call. To the model they are one action, whose attributes
+    are further columns of the context."""
+
+    def index(self, action: Any, *_: Any) -> int:
+        raise InputError(f"candidates have no list in which to find {action!r}")
+
+    def mask(self, allowed: Iterable[Any]) -> Flags:
+        raise InputError("allowed= is for listed actions; offer only the allowed candidates")
+
+    def __getitem__(self, i: Any) -> Any:
+        return ("candidate",)[i]
+
+    def __len__(self) -> int:
+        return 1
+
+    def __eq__(self, other: object) -> bool:
+        return other is self
+
+    def __reduce__(self) -> str:
+        return "CANDIDATES"
+
+    def __repr__(self) -> str:
+        return "candidates"
+
+
+CANDIDATES = Candidates()
+
+
+def as_actions(actions: Iterable[Any] | None) -> Actions:
+    if actions is None:
+        return CANDIDATES
     return actions if isinstance(actions, Actions) else Named(actions)
 
 

@@ -68,7 +68,7 @@ def restored(cls: Any, stored: Stored) -> Any:
         for field, uncoded in zip(
             learner.schema.fields, checkpoint.get("uncoded", []), strict=False
         ):
-            field.counts = {str(text): int(count) for text, count in uncoded}
+            field.counts.update({str(text): int(count) for text, count in uncoded})
     else:
         checkpoint = {}
     learner._restore_parts(Stored(evidence=evidence, model=model, checkpoint=checkpoint))

@@ -53,7 +53,9 @@ def fit_binning(
     slots, found, scratch = [], [], np.empty(MAX_EDGES)
     for slot, cells in enumerate(sample):
         values, kind = cells[: cells.searchsorted(np.nan)], fields[slot].kind
-        if not len(values) or (kind == "number" and _is_identifier(values, rows[:, slot])):
+        if not len(values) or kind == "blank":
+            continue
+        if kind == "number" and _is_identifier(values, rows[:, slot]):
             continue
         kept = (keep or {}).get(slot, [])[:MAX_EDGES]
         if kind == "text":

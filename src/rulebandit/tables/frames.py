@@ -1,7 +1,7 @@
 """Whatever table a user has in memory, as a `Table`."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from types import NoneType
 from typing import Any
@@ -33,6 +33,18 @@ def as_table(data: Any) -> Table:
         return _joined((name, aligned(data, data[name], f"table[{name!r}]")) for name in data)
     frame = _as_frame(data)
     return _joined(((series.name, series) for series in frame.iter_columns()), len(frame))
+
+
+def row_reader(data: Any) -> Callable[[int], dict[str, Any]]:
+    """Gives a row of any table but a list, with the values that it holds there."""
+    if isinstance(data, Mapping):
+        columns = {name: as_list(name, aligned(data, data[name], name)) for name in data}
+        return lambda row: {name: cells[row] for name, cells in columns.items()}
+    if isinstance(data, Table | np.ndarray):
+        table = as_table(data)
+        return lambda row: table.take([row]).records()[0]
+    frame = _as_frame(data)
+    return lambda row: frame[row : row + 1].rows(named=True)[0]
 
 
 def aligned(table: Any, cells: Any, what: str) -> Any:

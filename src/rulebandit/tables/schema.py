@@ -11,7 +11,7 @@ with each 1,000 further codes, so codes grow only with the logarithm of the traf
 
 import math
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import call, itemgetter, pos
 from typing import Any
@@ -62,7 +62,9 @@ class Field:
             if count < FIRST_REPEATS << further // LEVELS_PER_DOUBLING:
                 counts[text] = count
                 if len(counts) > COUNTERS:
-                    self.counts = {other: n - 1 for other, n in counts.items() if n > 1}
+                    left = {other: n - 1 for other, n in counts.items() if n > 1}
+                    counts.clear()  # in place, since a pair's field shares it
+                    counts.update(left)
                 return OTHER
             del counts[text]
         return codes.setdefault(str.__str__(text), float(len(codes)))
@@ -137,6 +139,39 @@ class Schema:
             pass
         self._coded = None
         return self._encode_cells(as_context(context), widen)
+
+    def look_up_records(self, records: Sequence[Any], first: list[float]) -> Floats | None:
+        """Code some dicts, after a `first` column, unless they hold something new or unfit."""
+        width = len(self.fields)
+        if set(map(len, records)) != {width}:
+            records = [self._blanks | record for record in records]
+            if set(map(len, records)) != {width}:
+                return None
+        codes = [*first]
+        try:
+            columns = zip(*map(self._cells, records), strict=True)
+            for lookup, known, cells in zip(self._lookups, self.fields, columns, strict=False):
+                try:
+                    codes += [*map(lookup, cells)]
+                except (KeyError, TypeError):
+                    codes += map(known.look_up, cells)
+            packed = struct.pack(f"{len(codes)}d", *codes)
+        except (KeyError, TypeError, ValueError, struct.error):
+            return None
+        return np.frombuffer(packed).reshape(width + 1, -1).T.copy()
+
+    def count_records(self, records: Sequence[Any], rows: Floats) -> None:
+        """Hear the texts that `look_up_records` found no code for, and set those that earn one."""
+        for slot, admit in self._crowded:
+            name = self.fields[slot].name
+            for row in np.flatnonzero(rows[:, slot] == OTHER).tolist():
+                rows[row, slot] = admit(records[row][name])
+
+    def check(self, table: Table) -> None:
+        """Refuse a table that `encode_table` would, for a column's type."""
+        for name, column in table.columns.items():
+            if name in self.slots and not np.isnan(column.codes).all():
+                self.fields[self.slots[name]].check(column.kind, column.codes)
 
     def encode_table(self, table: Table, widen: Widen | None = None) -> Floats:
         """Code a table, as `encode` would row after row."""

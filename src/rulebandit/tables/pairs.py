@@ -1,0 +1,320 @@
+"""A context and a candidate as one coded row, a *pair*, so that a term can span both.
+
+A pair has a slot for each column of the context, for each attribute of the candidate, for each
+*relation* between a column and an attribute, and for the candidate's *key*: a digest of its id,
+which needs no list of the ids that have been seen.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from rulebandit.core.arrays import Floats, Ints
+from rulebandit.core.errors import InputError
+from rulebandit.core.jit import entry, kernel, routine
+from rulebandit.tables.candidates import (
+    ID,
+    PREFIX,
+    CandidateSets,
+    are_sets,
+    as_candidates,
+    as_records,
+    as_sets,
+    check_set,
+    identified,
+    spans,
+)
+from rulebandit.tables.frames import as_table
+from rulebandit.tables.schema import MAX_COLUMNS, Field, Schema, Widen
+from rulebandit.tables.table import Table
+
+KEY_SLOT = 0
+SIGNS = ("=", "<=", "<")
+EQUAL, AT_MOST, UNDER = range(len(SIGNS))
+_NOT_TEXT = -1
+
+
+class Key(Field):
+    """Of the kind "blank", which no condition reads."""
+
+
+class Attribute(Field):
+    """Named with the `PREFIX`."""
+
+
+@dataclass
+class Relation(Field):
+    """A boolean: whether `attribute sign column` holds. It is missing if either of them is."""
+
+    attribute: str = ""
+    sign: str = "="
+    column: str = ""
+
+    @classmethod
+    def of(cls, attribute: str, sign: str, column: str) -> "Relation":
+        return cls(
+            f"{PREFIX}{attribute} {sign} {column}", "boolean", {}, {}, attribute, sign, column
+        )
+
+
+class CodedSets(NamedTuple):
+    """Contexts and their candidates, each coded by its own side's schema."""
+
+    contexts: Floats  # (sets, columns)
+    candidates: Floats  # (candidates, 1 + attributes) the key comes first
+    bounds: Ints  # (sets, 2) each set's first candidate and its end; sets may share them
+
+    @property
+    def sizes(self) -> Ints:
+        return np.asarray(self.bounds[:, 1] - self.bounds[:, 0])
+
+    def take(self, which: Any) -> "CodedSets":
+        return CodedSets(self.contexts[which], self.candidates, self.bounds[which])
+
+
+class Layout(NamedTuple):
+    """How compiled code puts a pair together."""
+
+    context_slots: Ints
+    candidate_slots: Ints
+    relations: Ints  # (relations, 6) slot, sign; then each side's slot, and start in `digests`
+    digests: Floats  # of the categories that are matched, since two columns' codes differ
+
+
+class PairSchema(Schema):
+    """The fields of a pair. Each side has a schema of its own, which shares their categories."""
+
+    _laid_out: list[int] | None  # how many categories the matched columns had at the last layout
+
+    def __init__(self, fields: list[Field] | None = None) -> None:
+        self._take(fields or [Key(f"{PREFIX}(key)", "blank")])
+
+    def encode(self, context: Any, widen: Widen | None = None) -> Floats:
+        raise _needs_candidates()
+
+    def encode_table(self, table: Table, widen: Widen | None = None) -> Floats:
+        raise _needs_candidates()
+
+    def encode_set(self, context: Any, candidates: Any, widen: Widen | None = None) -> CodedSets:
+        """Code a context and one set. If either is refused, neither is admitted."""
+        if isinstance(candidates, list | tuple):
+            records, ids = as_records(candidates)
+            check_set(ids)
+            if (known := self.candidate.look_up_records(records, _digests(ids))) is not None:
+                x = self.context.encode(context, widen and partial(self._add_columns, widen))
+                if widen:
+                    self.candidate.count_records(records, known[:, 1:])
+                return CodedSets(x[None], known, np.array([[0, len(known)]]))
+            table = as_table(records)
+        else:
+            table = as_candidates(candidates)
+        self.candidate.check(table)
+        x = self.context.encode(context, widen and partial(self._add_columns, widen))
+        return CodedSets(x[None], self._candidates(table, widen), np.array([[0, len(table)]]))
+
+    def encode_sets(
+        self, contexts: Table, candidates: Any, widen: Widen | None = None
+    ) -> CodedSets:
+        """Code a table of contexts with one set for them all, or a set for each."""
+        if are_sets(candidates):
+            sets = as_sets(candidates)
+            if len(sets) != len(contexts):
+                raise InputError(
+                    f"{len(contexts)} rows and {len(sets)} sets of candidates: "
+                    "give one set for each row, or one for them all"
+                )
+            table, bounds = sets.table, np.stack([sets.starts[:-1], sets.starts[1:]], 1)
+        else:
+            table = as_candidates(candidates)
+            bounds = np.tile([0, len(table)], (len(contexts), 1))
+        self.candidate.check(table)
+        rows = self.context.encode_table(contexts, widen and partial(self._add_columns, widen))
+        return CodedSets(rows, self._candidates(table, widen), bounds)
+
+    def encode_chosen(self, contexts: Table, chosen: Any, widen: Widen | None = None) -> Floats:
+        """The pair of each context with the candidate in the same row of `chosen`."""
+        table = identified(chosen)
+        return self.pairs(contexts, CandidateSets(table, np.arange(len(table) + 1)), widen)
+
+    def pairs(self, contexts: Table, candidates: Any, widen: Widen | None = None) -> Floats:
+        """A coded pair for each candidate of each context, as `encode_sets` takes them."""
+        return self.joined(self.encode_sets(contexts, candidates, widen))
+
+    def joined(self, sets: CodedSets) -> Floats:
+        """The pairs of coded sets, one set after another."""
+        pairs = np.empty((sets.sizes.sum(), len(self.fields)))
+        _join_sets(self.layout, sets, pairs)
+        return pairs
+
+    def split(self, pairs: Floats, starts: Ints) -> CodedSets:
+        """The sets that `joined` makes these pairs of."""
+        layout = self.layout
+        contexts = pairs[starts[:-1]].take(layout.context_slots, 1)
+        bounds = np.stack([starts[:-1], starts[1:]], 1)
+        return CodedSets(contexts, pairs.take(layout.candidate_slots, 1), bounds)
+
+    def relate(self, pairs: Floats) -> None:
+        """Set the relations' slots of some pairs from their other slots."""
+        _relate_rows(self.layout, pairs)
+
+    def set_relation(self, slot: int, relation: Relation) -> None:
+        """Put a relation in the place of another, or after the last field."""
+        self._adopt([*self.fields[:slot], relation, *self.fields[slot + 1 :]])
+
+    def comparable(self, slot: int, cells: Floats) -> Floats:
+        """A slot's cells, such that those of two columns are equal where their values are."""
+        if self.fields[slot].kind != "text":
+            return cells
+        digests = np.append(self._digests_of(slot), np.nan)  # which `OTHER` reads too
+        return digests[np.fmax(cells, -1).astype(np.intp)]
+
+    @property
+    def layout(self) -> Layout:
+        counts = [len(self.fields[slot].codes) for slot in self._matched]
+        if counts != self._laid_out:
+            self._layout, self._laid_out = self._new_layout(), counts
+        return self._layout
+
+    def _new_layout(self) -> Layout:
+        digests = [self._digests_of(slot) for slot in self._matched]
+        starts = dict(zip(self._matched, np.cumsum([0, *map(len, digests)]).tolist(), strict=False))
+        relations = [
+            (slot, sign, own, starts.get(own, _NOT_TEXT), other, starts.get(other, _NOT_TEXT))
+            for slot, sign, own, other in self._related
+        ]
+        return Layout(
+            np.array(slots_of(self.fields, Field), np.int64),
+            np.array([KEY_SLOT, *slots_of(self.fields, Attribute)], np.int64),
+            np.array(relations, np.int64).reshape(-1, 6),
+            np.concatenate([*digests, np.zeros(0)]),
+        )
+
+    def _digests_of(self, slot: int) -> Floats:
+        codes, known = self.fields[slot].codes, self._known_digests.get(slot, np.zeros(0))
+        if new := [*islice(reversed(codes), len(codes) - len(known))]:
+            known = self._known_digests[slot] = np.append(known, _digests(reversed(new)))
+        return known
+
+    def _candidates(self, table: Table, widen: Widen | None) -> Floats:
+        rows = self.candidate.encode_table(table, widen and partial(self._add_attributes, widen))
+        keys = np.full(len(table), np.nan)
+        if ids := table.columns.get(ID):
+            digests = np.array(_digests([*ids.levels, None]))
+            keys = digests[np.fmin(ids.codes, len(ids.levels)).astype(np.intp)]
+        return np.column_stack([keys, rows])
+
+    def _add_columns(self, widen: Widen, side: list[Field]) -> None:
+        new = side[len(self.context.fields) :]
+        for name in (field.name for field in new if field.name.startswith(PREFIX)):
+            raise InputError(f"the context has a column {name!r}; {PREFIX} is kept for attributes")
+        self._add(widen, new)
+
+    def _add_attributes(self, widen: Widen, side: list[Field]) -> None:
+        new = side[len(self.candidate.fields) :]
+        self._add(widen, [Attribute(PREFIX + f.name, f.kind, f.codes, f.counts) for f in new])
+
+    def _add(self, widen: Widen, new: Sequence[Field]) -> None:
+        for name in (field.name for field in new if field.name in self.slots):
+            raise InputError(f"the name {name!r} is taken by a column that the agent derives")
+        if len(self.fields) + len(new) > MAX_COLUMNS:
+            raise InputError(f"contexts and candidates may have at most {MAX_COLUMNS:,} columns")
+        widen(fields := [*self.fields, *new])
+        self._adopt(fields)
+
+    def _take(self, fields: list[Field]) -> None:
+        self._known_digests: dict[int, Floats] = {}
+        self._adopt(fields)
+        self.context = Schema([fields[slot] for slot in slots_of(fields, Field)])
+        attributes = (fields[slot] for slot in slots_of(fields, Attribute))
+        self.candidate = Schema(
+            [Field(f.name.removeprefix(PREFIX), f.kind, f.codes, f.counts) for f in attributes]
+        )
+
+    def _adopt(self, fields: list[Field]) -> None:
+        super()._adopt(fields)
+        self._related = [
+            (slot, SIGNS.index(f.sign), self.slots[PREFIX + f.attribute], self.slots[f.column])
+            for slot, f in enumerate(fields)
+            if isinstance(f, Relation)
+        ]
+        sides = {side for relation in self._related for side in relation[2:]}
+        self._matched = [slot for slot in sorted(sides) if fields[slot].kind == "text"]
+        self._laid_out = None
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self._take(saved["fields"])
+
+
+def slots_of(fields: list[Field], role: type[Field]) -> list[int]:
+    """The slots of the context's columns, which are plain `Field`s, or of another role."""
+    return [slot for slot, field in enumerate(fields) if type(field) is role]
+
+
+def set_rows(sets: CodedSets) -> tuple[Ints, Ints]:
+    """Each pair's row among the candidates, and where each set's pairs start."""
+    return spans(sets.bounds[:, 0], sets.sizes)
+
+
+def _needs_candidates() -> InputError:
+    return InputError("this agent has no list of actions; give it candidates=[...] to choose among")
+
+
+def _digests(texts: Iterable[str | None]) -> list[float]:
+    return [crc32(text.encode("utf-8", "surrogatepass")) if text else np.nan for text in texts]
+
+
+@kernel
+def related(attribute: Any, sign: int, column: Any) -> Any:
+    """Whether a relation holds, for two cells or two arrays of them."""
+    return ((attribute == column) & (sign != UNDER)) | ((attribute < column) & (sign != EQUAL))
+
+
+@kernel
+def place_context(layout: Layout, context: Floats, pair: Floats) -> None:
+    for column in range(layout.context_slots.size):
+        pair[layout.context_slots[column]] = context[column]
+
+
+@routine
+def place_candidate(layout: Layout, candidate: Floats, pair: Floats) -> None:
+    """Complete a pair whose context is in place."""
+    for column in range(layout.candidate_slots.size):
+        pair[layout.candidate_slots[column]] = candidate[column]
+    _relate(layout, pair)
+
+
+@kernel
+def _relate(layout: Layout, pair: Floats) -> None:
+    for relation in layout.relations:
+        own = _comparable(layout, pair[relation[2]], relation[3])
+        other = _comparable(layout, pair[relation[4]], relation[5])
+        known = own == own and other == other
+        pair[relation[0]] = 1.0 * related(own, relation[1], other) if known else np.nan
+
+
+@kernel
+def _comparable(layout: Layout, cell: float, start: int) -> float:
+    if start == _NOT_TEXT:
+        return cell
+    return float(layout.digests[start + int(cell)]) if cell >= 0.0 else np.nan
+
+
+@entry
+def _relate_rows(layout: Layout, pairs: Floats) -> None:
+    for i in range(len(pairs)):
+        _relate(layout, pairs[i])
+
+
+@entry
+def _join_sets(layout: Layout, sets: CodedSets, pairs: Floats) -> None:
+    row = 0
+    for i in range(len(sets.bounds)):
+        for k in range(sets.bounds[i, 0], sets.bounds[i, 1]):
+            place_context(layout, sets.contexts[i], pairs[row])
+            place_candidate(layout, sets.candidates[k], pairs[row])
+            row += 1

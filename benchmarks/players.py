@@ -13,7 +13,7 @@ from itertools import count
 import numpy as np
 import polars as pl
 from scipy.linalg.blas import dger
-from tasks import Task
+from streams import Task
 
 import rulebandit as rb
 from rulebandit.core.actions import Named
@@ -289,15 +289,15 @@ class Xcsf:
 
 
 _XCS_SIZES = {20: (2000, 0.5), 37: (5000, 0.65), 135: (20_000, 0.8)}
-_SQUARE = "--squarecb --gamma_exponent 0.5 --gamma_scale"
+SQUARE_CB = "--squarecb --gamma_exponent 0.5 --gamma_scale"
 _STEADY = "--squarecb --gamma_exponent 0 --gamma_scale"  # exploration that never fades
 
 # A name is a family, then after a slash its setting. Each family is shown at its best per task.
 PEERS = {
     "vw/default": partial(Vowpal, options=""),
-    "vw/squarecb-10": partial(Vowpal, options=f"{_SQUARE} 10"),
-    "vw/squarecb-1000": partial(Vowpal, options=f"{_SQUARE} 1000"),
-    "vw/pairs": partial(Vowpal, options=f"{_SQUARE} 10 --cubic cca"),
+    "vw/squarecb-10": partial(Vowpal, options=f"{SQUARE_CB} 10"),
+    "vw/squarecb-1000": partial(Vowpal, options=f"{SQUARE_CB} 1000"),
+    "vw/pairs": partial(Vowpal, options=f"{SQUARE_CB} 10 --cubic cca"),
     "vw/steady": partial(Vowpal, options=f"{_STEADY} 60"),
     "vw/steady-rate": partial(Vowpal, options=f"{_STEADY} 100 --power_t 0 -l 0.05"),
     "linucb/0.25": partial(LinUCB, alpha=0.25),

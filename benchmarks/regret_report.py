@@ -14,17 +14,22 @@ from tasks import GROUPS
 OURS = "rulebandit"
 COLOURS = {
     OURS: "#0b5cad", "vw": "#d55e00", "linucb": "#009e73", "forest": "#8c6d31",
-    "gittins": "#cc79a7", "mabwiser": "#56b4e9", "xcsf": "#777777",
+    "gittins": "#cc79a7", "mabwiser": "#56b4e9", "xcsf": "#777777", "boosting": "#e6b800",
 }  # fmt: skip
+
+
+def stored(cache: Path) -> dict:
+    """The latest run of each task, learner and seed."""
+    runs = map(json.loads, cache.read_text().splitlines() if cache.exists() else [])
+    return {(run["task"], run["learner"], run["seed"]): run for run in runs}
 
 
 class Standing:
     """Each family's best setting on one task, over the seeds that all have finished."""
 
-    def __init__(self, folder: Path, seeds: int):
+    def __init__(self, results: list[dict], seeds: int):
         runs, self.skipped = defaultdict(dict), {}
-        for path in sorted(folder.glob("*.json")):
-            run = json.loads(path.read_text())
+        for run in results:
             if "skipped" in run:
                 self.skipped[run["learner"]] = run["skipped"]
             else:
@@ -48,7 +53,8 @@ class Standing:
 
 
 def report(cache: Path, out: Path, names: list[str], seeds: int) -> str:
-    standings = {name: Standing(cache / name, seeds) for name in names}
+    runs = stored(cache).values()
+    standings = {n: Standing([run for run in runs if run["task"] == n], seeds) for n in names}
     groups = {
         group: found
         for group, members in GROUPS.items()
@@ -126,7 +132,7 @@ def ratio_plot(groups):
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set(xlim=limits, xlabel="total regret relative to the best peer (lower is better)")
     shown = [family for family in COLOURS if family in marks]
-    figure.legend([marks[f] for f in shown], shown, loc="outside upper center", ncols=7,
+    figure.legend([marks[f] for f in shown], shown, loc="outside upper center", ncols=8,
                   frameon=False, handletextpad=0, columnspacing=1)  # fmt: skip
     return figure
 
@@ -140,5 +146,5 @@ def curve_plot(found):
             steps, width = np.linspace(1, s.steps, len(curve)), 2.2 if family == OURS else 1
             (lines[family],) = axes.plot(steps, curve, color=COLOURS[family], linewidth=width)
         axes.set_ylim(0, min(max(s.regret.values()) * 1.05, 4 * s.regret[s.best_peer or OURS]))
-    figure.legend(lines.values(), lines, loc="outside upper center", ncols=7, frameon=False)
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=8, frameon=False)
     return figure

@@ -15,9 +15,11 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from pathlib import Path
 
+import candidate_players
+import candidate_tasks
 import numpy as np
 import psutil
 import tasks
@@ -67,7 +69,7 @@ class Bench:
 
     def versus(self, what, ours, peer, theirs, times):
         figure = f"{ours:,.0f}/s, {ours / theirs:.1f} times {peer} ({theirs:,.0f}/s)"
-        self.show(what, figure, f"{times} times", ours >= times * theirs)
+        self.show(what, figure, f"{times} times" if times else "", ours >= times * theirs)
 
 
 def segments(steps):
@@ -114,6 +116,58 @@ def tables(bench):
         task = tasks.make(name, 0, bench.data)
         ours, vw = (bench.rate(learner, task) for learner in ("rulebandit", "vw/default"))
         bench.versus(f"a whole run on {name}", ours, "vw", vw, 3)
+
+
+class VowpalOnDicts(candidate_players.Vowpal):
+    """Is given RuleBandit's dicts, and writes its lines once a step."""
+
+    def __init__(self, task, seed):
+        super().__init__(task, seed, options="")
+        self.contexts = candidate_players.as_dicts(task)
+
+    def act(self, shown):
+        def words(row):
+            return " ".join([f"{k}={v}" if type(v) in text else f"{k}:{v}" for k, v in row.items()])
+
+        text, (context, offered) = (str, bool), shown
+        return super().act((f"shared |c {words(context)}", [f"|a {words(c)}" for c in offered]))
+
+
+class RuleBanditOnFrames(candidate_players.RuleBandit):
+    """Is given each set as a Polars data frame."""
+
+    def __init__(self, task, seed):
+        super().__init__(task, seed)
+        self.contexts = list(zip(task.contexts.to_dicts(), task.sets(task.candidates), strict=True))
+
+
+@part
+def candidates(bench):
+    """`act` plus `learn` on a whole run of news. The trained learners then go on with sets of each
+    size, so that the sizes are compared on models that are alike."""
+    players = {
+        "dicts": (candidate_players.RuleBandit, "agent"),
+        "frames": (RuleBanditOnFrames, "agent"),
+        "vw on dicts": (VowpalOnDicts, "model"),
+        "vw on lines": (candidate_players.PLAYERS["vw/default"], "model"),
+    }
+    n, trained, costs = bench.size(20_000), {}, []
+    small = candidate_tasks.news(np.random.default_rng(0), 3000)
+    for make in (candidate_players.RuleBandit, RuleBanditOnFrames):
+        drive(make(small, 0), small, range(small.steps))  # compiles
+    for steps, shown in [(n, 20), (n // 4, 20), (n // 10, 200), (n // 100, 2000)]:
+        task, rates = candidate_tasks.news(np.random.default_rng(0), steps, shown), {}
+        for name, (make, learner) in players.items():
+            player = make(task, 0)
+            setattr(player, learner, trained.setdefault(name, getattr(player, learner)))
+            rates[name] = steps / bench.seconds(drive, player, task, range(steps))
+        what = f"{shown:,} candidates, {'first' if steps == n else 'next'} {steps:,} steps"
+        for ours, peer in product(("dicts", "frames"), ("vw on dicts", "vw on lines")):
+            times = 3 if (shown, ours, peer) == (20, "dicts", "vw on dicts") else 0
+            bench.versus(f"{what}, as {ours}", rates[ours], peer, rates[peer], times)
+        costs.append(1e6 / rates["dicts"] / shown)
+    figure, met = ", ".join(f"{cost:.2f}" for cost in costs[1:]), max(costs[2:]) <= costs[1]
+    bench.show("microseconds a candidate, of 20, 200 and 2,000", figure, "none above 20's", met)
 
 
 @part

@@ -1,48 +1,21 @@
-"""The streams on which learners are compared: contexts, with every action's reward for each.
+"""The streams with named actions on which learners are compared, and all tasks by name.
 
 A table becomes a stream by shuffling its rows and paying 1 for naming the label. The tasks in
 `SET_ASIDE` are not used to tune RuleBandit, and are reported apart.
 """
 
-from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+import candidate_tasks
 import numpy as np
 import polars as pl
-
-TABLE_STEPS = 10_000
-
-
-@dataclass
-class Task:
-    contexts: pl.DataFrame
-    means: np.ndarray  # (steps, actions) expected rewards
-    rewards: np.ndarray  # (steps, actions) what each action would really pay
-    delay: int = 0  # steps until a reward is told
-    drifts: bool = False
-    unit: float = 1.0  # peers get rewards in this unit, since their settings assume a range near 1
-
-    @property
-    def steps(self) -> int:
-        return self.means.shape[0]
-
-    @property
-    def actions(self) -> int:
-        return self.means.shape[1]
-
-    def regrets(self, chosen) -> np.ndarray:
-        """The expected reward lost at each step."""
-        return self.means.max(axis=1) - self.means[np.arange(self.steps), chosen]
+from streams import TABLE_STEPS, Task, numbered
 
 
 def clicks(rng, contexts, means, **options):
     return Task(contexts, means, (rng.random(means.shape) < means).astype(float), **options)
-
-
-def numbered(prefix, cells):
-    return pl.DataFrame({f"{prefix}{j}": column for j, column in enumerate(cells)})
 
 
 def letters(codes):
@@ -237,14 +210,23 @@ SET_ASIDE = {
     "dose": dose,
     "tastes": tastes,
 }
+CANDIDATE_GROUPS = {
+    "candidate-rules": candidate_tasks.RULES,
+    "candidate-no-rules": candidate_tasks.NO_RULES,
+    "candidate-tables": candidate_tasks.TABLES,
+}
 GROUPS = {"simulated": SIMULATED, "tables": TABLES, "strains": STRAINS, "set-aside": SET_ASIDE}
+GROUPS |= CANDIDATE_GROUPS
+WITH_CANDIDATES = [name for group in CANDIDATE_GROUPS.values() for name in group]
 
 
 def make(name: str, seed: int, data: Path | None = None) -> Task:
-    """The task of that name. `data` is the folder that holds NAME.csv.gz for each of `TABLES`."""
-    rng = np.random.default_rng(seed)
-    if name not in TABLES:
-        return (SIMULATED | STRAINS | SET_ASIDE)[name](rng)
-    if data is None:
-        raise FileNotFoundError("name the folder of tables with --data")
-    return labelled(rng, pl.read_csv(Path(data) / f"{name}.csv.gz", infer_schema_length=None))
+    """The task of that name. Each table is a file NAME.csv.gz in or below the folder `data`."""
+    rng, group = np.random.default_rng(seed), next(g for g in GROUPS.values() if name in g)
+    if isinstance(group, dict):
+        return group[name](rng)
+    path = next(Path(data).rglob(f"{name}.csv.gz"), None) if data else None
+    if path is None:
+        raise FileNotFoundError(f"name the folder that holds {name}.csv.gz with --data")
+    stream = labelled if group is TABLES else candidate_tasks.long_table
+    return stream(rng, pl.read_csv(path, infer_schema_length=None))

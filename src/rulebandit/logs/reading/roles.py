@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
-from rulebandit.core.errors import InputError, unknown
-from rulebandit.tables.files.names import find_column, match_column
+from rulebandit.core.errors import InputError
+from rulebandit.tables.files.names import context_columns, match_column
 
 
 @dataclass(frozen=True)
@@ -46,37 +45,10 @@ class Roles:
             if earlier != part:
                 raise InputError(f"column {name!r} cannot be both the {earlier} and the {part}")
         found = {part: name for name, part in parts.items()}
-        return Roles(_context(names, self.context, parts), **found)
+        return Roles(context_columns(names, self.context, parts), **found)
 
 
 def as_names(context: str | Iterable[str] | None) -> list[str]:
     return (
         [context] if isinstance(context, str) else [] if context is None else [*map(str, context)]
     )
-
-
-def _context(names: list[str], typed: list[str], parts: dict[str, str]) -> list[str]:
-    """Names and patterns add columns; those after "!" take them away. Commas part them."""
-    wanted, unwanted = set(), set()
-    for text in typed:
-        for item in [text] if text in names else filter(None, map(str.strip, text.split(","))):
-            if item.startswith("!") and item not in names:
-                unwanted.update(_matching(item[1:], names))
-            elif (name := find_column(item, names)) is None:
-                wanted.update(set(_matching(item, names)) - set(parts))
-            elif parts.get(name, "group") == "group":
-                wanted.add(name)
-            else:
-                raise InputError(f"column {name!r} is the {parts[name]}, so it cannot be context")
-    if typed and not wanted - unwanted:
-        raise InputError("the context names no column; name those known before the action")
-    return [name for name in names if name in wanted and name not in unwanted]
-
-
-def _matching(pattern: str, names: list[str]) -> list[str]:
-    if (name := find_column(pattern, names)) is not None:
-        return [name]
-    found = [name for name in names if fnmatchcase(name.casefold(), pattern.casefold())]
-    if not found:
-        raise unknown("column", pattern, names)
-    return found

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
+from fnmatch import fnmatchcase
 
 from rulebandit.core.errors import InputError, unknown
 
@@ -26,6 +27,34 @@ def find_column(name: str, names: Collection[str]) -> str | None:
     if len(matches) > 1:
         raise InputError(f"{name!r} could be column {matches[0]!r} or {matches[1]!r}; say which")
     return matches[0] if matches else None
+
+
+def context_columns(names: list[str], typed: list[str], parts: dict[str, str]) -> list[str]:
+    """Names and patterns add columns; those after "!" take them away. Commas part them.
+    `parts` gives the columns that play another part, such as the reward."""
+    wanted, unwanted = set(), set()
+    for text in typed:
+        for item in [text] if text in names else filter(None, map(str.strip, text.split(","))):
+            if item.startswith("!") and item not in names:
+                unwanted.update(_matching(item[1:], names))
+            elif (name := find_column(item, names)) is None:
+                wanted.update(set(_matching(item, names)) - set(parts))
+            elif parts.get(name, "group") == "group":
+                wanted.add(name)
+            else:
+                raise InputError(f"column {name!r} is the {parts[name]}, so it cannot be context")
+    if typed and not wanted - unwanted:
+        raise InputError("the context names no column; name those known before the action")
+    return [name for name in names if name in wanted and name not in unwanted]
+
+
+def _matching(pattern: str, names: list[str]) -> list[str]:
+    if (name := find_column(pattern, names)) is not None:
+        return [name]
+    found = [name for name in names if fnmatchcase(name.casefold(), pattern.casefold())]
+    if not found:
+        raise unknown("column", pattern, names)
+    return found
 
 
 def _folded(name: str) -> str:

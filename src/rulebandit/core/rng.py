@@ -10,6 +10,7 @@ from rulebandit.core.errors import whole
 from rulebandit.core.jit import kernel
 
 Rng = Words
+NO_RNG: Rng = np.zeros(0, np.uint64)  # for a call that is to draw nothing
 
 # With the JIT off, NumPy warns of the wrap-around that the generator relies on.
 warnings.filterwarnings("ignore", "overflow", RuntimeWarning, __name__)

@@ -40,9 +40,11 @@ NonNegative = Annotated[float, Shape(low=0)]
 
 
 def packed(value: Any) -> Any:
-    """A NamedTuple as a dict, and so on inside it."""
+    """A NamedTuple as a dict, and so on inside it. An optional part that is empty is left out."""
     if hasattr(value, "_asdict"):
-        return {name: packed(field) for name, field in value._asdict().items()}
+        optional = _optional_parts(type(value))
+        fields = value._asdict().items()
+        return {name: packed(f) for name, f in fields if name not in optional or len(f[0])}
     return [packed(item) for item in value] if isinstance(value, tuple) else value
 
 
@@ -95,7 +97,7 @@ def _unpacked(kind: Any, stored: Any, name: str, sizes: Sizes) -> Any:
         items = enumerate(zip(get_args(kind), stored, strict=True))
         return tuple(_unpacked(each, item, f"{name}.{i}", sizes) for i, (each, item) in items)
     if hasattr(kind, "_fields"):
-        fields = _fields(kind).items()
+        fields, stored = _fields(kind).items(), {**_optional_parts(kind), **stored}
         return kind(*(_unpacked(each, stored[f], f"{name}.{f}", sizes) for f, each in fields))
     scalar = get_args(kind)[-1]  # of an `NDArray`, which some releases of NumPy wrap in `dtype`
     return checked(stored, (get_args(scalar) or [scalar])[0], shape, name, sizes)
@@ -104,6 +106,12 @@ def _unpacked(kind: Any, stored: Any, name: str, sizes: Sizes) -> Any:
 @functools.cache
 def _fields(kind: type) -> dict[str, Any]:
     return get_type_hints(kind, include_extras=True)
+
+
+def _optional_parts(kind: Any) -> dict[str, Any]:
+    """The fields whose default is a NamedTuple of empty arrays, with that default packed."""
+    defaults = kind._field_defaults.items()
+    return {name: part._asdict() for name, part in defaults if hasattr(part, "_asdict")}
 
 
 def _bind(axis: str, size: int, sizes: Sizes) -> None:

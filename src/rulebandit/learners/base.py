@@ -9,16 +9,25 @@ from typing import Any, Self
 import numpy as np
 
 from rulebandit.core import archive, learning, saving
-from rulebandit.core.actions import ANY_ACTION, REMOVED, Decision, Decisions, as_actions, as_list
+from rulebandit.core.actions import (
+    ANY_ACTION,
+    CANDIDATES,
+    REMOVED,
+    Decision,
+    Decisions,
+    as_actions,
+    as_list,
+)
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError
 from rulebandit.core.jit import compiled, pinned
 from rulebandit.core.rng import new_rng
-from rulebandit.learners import storage
-from rulebandit.learners.feedback import Feedback, checked_weights, offered_flags
+from rulebandit.learners import choosing, storage
+from rulebandit.learners.feedback import Feedback, check_counts, checked_weights, offered_flags
 from rulebandit.learners.forking import renew_after_fork
 from rulebandit.learners.storage import Stored
 from rulebandit.tables.frames import aligned, as_table
+from rulebandit.tables.pairs import PairSchema
 from rulebandit.tables.schema import Field, Schema
 
 MAX_REWARD = 1e100  # squares and their sums must stay finite
@@ -34,15 +43,19 @@ class Learner:
 
     state: Any
     reward_range = (-MAX_REWARD, MAX_REWARD)
+    takes_candidates = False  # if so, it fills in what `choosing.Chooser` needs
 
     # The attributes that the package's own learners give a stable form, in `_store_parts`.
     _stored_attributes = frozenset(["actions", "schema", "rng", "_given_seed", "_given_settings"])
     _offer_log: Any = None  # true while even unrestricted offers are to be noted
     _state_version = 1  # of what `_store_parts` puts in the checkpoint
 
-    def __init__(self, actions: Iterable[Any], seed: int | None = None) -> None:
+    def __init__(self, actions: Iterable[Any] | None, seed: int | None = None) -> None:
         self.actions = as_actions(actions)
-        self.schema = Schema()
+        if self.actions is CANDIDATES and not self.takes_candidates:
+            name = type(self).__name__
+            raise InputError(f"{name} needs a list of actions; RuleBandit can take candidates")
+        self.schema = PairSchema() if self.actions is CANDIDATES else Schema()
         self.rng = new_rng(seed)
         self.lock = threading.RLock()
         self._given_seed = None if seed is None else int(seed)
@@ -58,9 +71,14 @@ class Learner:
     def upkeep(self) -> None:
         """Do what the state asked for and cannot do in place, such as growing."""
 
-    def act(self, context: Any, allowed: Iterable[Any] | None = None) -> Decision:
-        """Choose an action for a context, from those `allowed` if they are given."""
+    def act(
+        self, context: Any, allowed: Iterable[Any] | None = None, candidates: Any = None
+    ) -> Decision:
+        """Choose an action for a context, from those `allowed` if they are given. A learner with
+        no list of actions chooses among `candidates`: dicts of attributes, or a table."""
         with self.lock:
+            if candidates is not None:
+                return choosing.act(self._chooser(allowed), context, candidates)
             mask = ANY_ACTION if allowed is None else self.actions.mask(allowed)
             x = self.schema.encode(context, self.widen)
             action, probability = self._act(self.state, x, mask, self.rng)
@@ -69,11 +87,19 @@ class Learner:
             return tuple.__new__(Decision, (self.actions[action], probability))
 
     def learn(
-        self, context: Any, action: Any, reward: float, allowed: Iterable[Any] | None = None
+        self,
+        context: Any,
+        action: Any,
+        reward: float,
+        allowed: Iterable[Any] | None = None,
+        candidates: Any = None,
     ) -> None:
         """Take in the reward that an action earned, at any time and in any order. Give what was
-        `allowed` only if it was not this learner that acted."""
+        `allowed`, or the `candidates`, only if it was not this learner that acted."""
         with self.lock:
+            if candidates is not None or self.actions is CANDIDATES:
+                choosing.learn(self._chooser(allowed), context, action, reward, candidates)
+                return
             index, value = self.actions.index(action), self.check_reward(reward)
             if index == REMOVED:
                 return
@@ -92,15 +118,23 @@ class Learner:
             if self._end_episode(self.state, self.rng):
                 self.upkeep()
 
-    def best(self, context: Any, allowed: Iterable[Any] | None = None) -> Any:
+    def best(
+        self, context: Any, allowed: Iterable[Any] | None = None, candidates: Any = None
+    ) -> Any:
         """The greedy action. Draws no random number and changes nothing."""
         with self.lock:
+            if candidates is not None:
+                return choosing.best(self._chooser(allowed), context, candidates)
             rows = self.schema.encode(context)[None]
             return self.actions[self.best_rows(rows, self._mask(allowed))[0]]
 
-    def act_many(self, table: Any, allowed: Iterable[Any] | None = None) -> Decisions:
-        """`act` for each row of a table."""
+    def act_many(
+        self, table: Any, allowed: Iterable[Any] | None = None, candidates: Any = None
+    ) -> Decisions:
+        """`act` for each row of a table. `candidates` are one set for all, or a list of sets."""
         with self.lock:
+            if candidates is not None:
+                return choosing.act_many(self._chooser(allowed), table, candidates)
             mask = self._mask(allowed)
             rows = self.schema.encode_table(as_table(table), self.widen)
             actions, probabilities = np.empty(len(rows), np.int64), np.empty(len(rows))
@@ -112,7 +146,14 @@ class Learner:
             return Decisions(self.actions.names(actions), probabilities)
 
     def learn_many(
-        self, table: Any, actions: Any, rewards: Any, allowed: Any = None, *, in_order: bool = False
+        self,
+        table: Any,
+        actions: Any,
+        rewards: Any,
+        allowed: Any = None,
+        *,
+        candidates: Any = None,
+        in_order: bool = False,
     ) -> None:
         """`learn` for each row of a table. If any row is refused, none is learned.
 
@@ -120,15 +161,22 @@ class Learner:
         RuleBandit shuffles a large table that it finds sorted, unless it is to go `in_order`.
         """
         with self.lock:
-            feedback = self.code_feedback(table, actions, rewards, allowed)
+            feedback = self.code_feedback(table, actions, rewards, allowed, None, candidates)
             feedback = self._ordered(feedback, in_order)
+            if feedback.sets:
+                choosing.learn_among(self._chooser(allowed), feedback)
+                return
             if allowed is not None:
                 self._note_offers(feedback.rows, feedback.allowed)
             self.learn_rows(feedback.rows, feedback.actions, feedback.rewards)
 
-    def best_many(self, table: Any, allowed: Iterable[Any] | None = None) -> Any:
+    def best_many(
+        self, table: Any, allowed: Iterable[Any] | None = None, candidates: Any = None
+    ) -> Any:
         """`best` for each row of a table, as an array."""
         with self.lock:
+            if candidates is not None:
+                return choosing.best_many(self._chooser(allowed), table, candidates)
             rows = self.schema.encode_table(as_table(table))
             return self.actions.names(self.best_rows(rows, self._mask(allowed)))
 
@@ -150,24 +198,33 @@ class Learner:
         while start < len(rows):
             part = slice(start, start + _CHUNK)
             taken, due = self._learn_rows(
-                self.state, rows[part], actions[part], rewards[part], self.rng
+                self.state,
+                self.schema.up_to_date(rows[part]),
+                actions[part],
+                rewards[part],
+                self.rng,
             )
             start += taken
             if due:
                 self.upkeep()
 
     def code_feedback(
-        self, table: Any, actions: Any, rewards: Any, allowed: Any = None, weights: Any = None
+        self,
+        table: Any,
+        actions: Any,
+        rewards: Any,
+        allowed: Any = None,
+        weights: Any = None,
+        candidates: Any = None,
     ) -> Feedback:
         """Check and code what `learn_many` takes, leaving out the rows of removed actions."""
+        if candidates is not None or self.actions is CANDIDATES:
+            chooser = self._chooser(allowed)
+            return choosing.feedback(chooser, table, actions, rewards, candidates, weights)
         contexts = as_table(table)
         indices = self.actions.indices(aligned(table, actions, "actions"))
         values = self.check_rewards(aligned(table, rewards, "rewards"))
-        if not len(contexts) == len(indices) == len(values):
-            raise InputError(
-                f"{len(contexts)} rows, {len(indices)} actions and {len(values)} rewards: "
-                "give one action and one reward per row"
-            )
+        check_counts(len(contexts), len(indices), len(values))
         offered = offered_flags(self.actions, aligned(table, allowed, "allowed"), indices)
         each = checked_weights(aligned(table, weights, "weights"), len(indices))
         if not (kept := indices != REMOVED).all():
@@ -207,6 +264,15 @@ class Learner:
         for refused in values[~((values >= low) & (values <= high))][:1].tolist():
             self.check_reward(refused)
         return values
+
+    def _chooser(self, allowed: Any = None) -> Any:
+        """Itself, for a call with candidates."""
+        if self.actions is not CANDIDATES:
+            cure = "make a RuleBandit with no actions, or use allowed="
+            raise InputError(f"a learner with a list of actions takes no candidates; {cure}")
+        if allowed is not None:
+            self.actions.mask(allowed)  # which refuses
+        return self
 
     def _mask(self, allowed: Iterable[Any] | None) -> Flags:
         return ANY_ACTION if allowed is None else self.actions.mask(allowed)

@@ -7,6 +7,7 @@ import numpy as np
 from rulebandit.core.actions import ANY_ACTION, REMOVED, Actions, as_list
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError
+from rulebandit.tables.pairs import CodedSets
 from rulebandit.tables.selection import selected
 
 
@@ -16,12 +17,14 @@ class Feedback(NamedTuple):
     rewards: Floats
     allowed: Flags  # for each row, for all rows, or empty if every action was
     weights: Floats
+    sets: CodedSets | None = None  # the candidates that were on offer, if they are known
 
     def shuffled(self, seed: int) -> "Feedback":
         order = np.random.default_rng(seed).permutation(len(self.actions))
         allowed = self.allowed[order] if self.allowed.ndim > 1 else self.allowed
         rows, actions, rewards = self.rows[order], self.actions[order], self.rewards[order]
-        return Feedback(rows, actions, rewards, allowed, self.weights[order])
+        sets = self.sets and self.sets.take(order)
+        return Feedback(rows, actions, rewards, allowed, self.weights[order], sets)
 
 
 def offered_flags(actions: Actions, allowed: Any, taken: Ints) -> Flags:
@@ -43,6 +46,14 @@ def offered_flags(actions: Actions, allowed: Any, taken: Ints) -> Flags:
         action = actions[taken[row]]
         raise InputError(f"row {row + 1} took the action {action!r}, which it does not allow")
     return flags
+
+
+def check_counts(rows: int, actions: int, rewards: int) -> None:
+    if not rows == actions == rewards:
+        raise InputError(
+            f"{rows} rows, {actions} actions and {rewards} rewards: "
+            "give one action and one reward per row"
+        )
 
 
 def checked_weights(weights: Any, rows: int) -> Floats:

@@ -12,11 +12,13 @@ from typing import Any, TypedDict, get_args
 
 import numpy as np
 
-from rulebandit.core.actions import Actions, Bits, Named
+from rulebandit.core.actions import CANDIDATES, Actions, Bits, Named
 from rulebandit.core.arrays import Floats
 from rulebandit.core.errors import InputError
 from rulebandit.core.saving import flattened, rebuilt, stored_class
 from rulebandit.core.shapes import Shape, Sizes, checked
+from rulebandit.tables.candidates import PREFIX
+from rulebandit.tables.pairs import SIGNS, Attribute, PairSchema, Relation
 from rulebandit.tables.schema import MAX_COLUMNS, OTHER, Field, Schema
 from rulebandit.tables.table import Kind
 
@@ -36,12 +38,9 @@ def opening(learner: Any) -> Stored:
             "learner": type(learner).__name__,
             "seed": learner._given_seed,
             "settings": dict(learner._given_settings),
-            "actions": {"bits": actions.width} if isinstance(actions, Bits) else list(actions),
+            "actions": _written_actions(actions),
             "removed": list(actions.removed),
-            "columns": [
-                {"name": field.name, "type": field.kind, "categories": field.levels}
-                for field in learner.schema.fields
-            ],
+            "columns": list(map(_written_column, learner.schema.fields)),
         },
         model={"attributes": _flattened(added)} if added else {},
         checkpoint={
@@ -50,6 +49,19 @@ def opening(learner: Any) -> Stored:
             "uncoded": [list(map(list, f.counts.items())) for f in learner.schema.fields],
         },
     )
+
+
+def _written_actions(actions: Actions) -> Any:
+    if isinstance(actions, Bits):
+        return {"bits": actions.width}
+    return None if actions is CANDIDATES else list(actions)
+
+
+def _written_column(field: Field) -> dict[str, Any]:
+    column = {"name": field.name, "type": field.kind, "categories": field.levels}
+    if isinstance(field, Relation):
+        column["relation"] = [field.attribute, field.sign, field.column]
+    return column
 
 
 def learner_of(stored: Stored) -> Any:
@@ -62,7 +74,9 @@ def restored(cls: Any, stored: Stored) -> Any:
     learner = cls.__new__(cls)
     # A user's constructor may take anything, so only the package's own is run.
     our_base(cls).__init__(learner, _actions(evidence), evidence["seed"], **evidence["settings"])
-    learner.schema = schema_of(evidence["columns"])
+    learner.schema = (pair_schema_of if learner.actions is CANDIDATES else schema_of)(
+        evidence["columns"]
+    )
     if checkpoint.get("version") == cls._state_version:
         learner.rng = checked(checkpoint["rng"], np.uint64, Shape("1"), "checkpoint.rng", {})
         for field, uncoded in zip(
@@ -131,6 +145,24 @@ def schema_of(columns: list[dict[str, Any]]) -> Schema:
     return Schema(fields)
 
 
+def pair_schema_of(columns: list[dict[str, Any]]) -> PairSchema:
+    fields = PairSchema().fields
+    if columns[0] != _written_column(fields[0]):
+        raise InputError("its first column is not the candidates' key")
+    plain = schema_of(columns[1:]).fields
+    kinds = {f.name: f.kind for f, c in zip(plain, columns[1:], strict=True) if "relation" not in c}
+    for field, column in zip(plain, columns[1:], strict=True):
+        if "relation" in column:
+            field = Relation.of(*column["relation"])
+            alike = kinds[PREFIX + field.attribute] == kinds[field.column]
+            if not alike or field.sign not in SIGNS or _written_column(field) != column:
+                raise InputError(f"the column {column['name']!r} is no sound relation")
+        elif field.name.startswith(PREFIX):
+            field = Attribute(field.name, field.kind, field.codes)
+        fields.append(field)
+    return PairSchema(fields)
+
+
 def checked_contexts(stored: Any, fields: list[Field], sizes: Sizes, name: str = "rows") -> Floats:
     """Coded contexts, as many as `sizes` has under their `name`."""
     shape = Shape(f"{name}, {len(fields)}", finite=False)
@@ -152,4 +184,4 @@ def _actions(evidence: dict[str, Any]) -> Actions:
     actions = evidence["actions"]
     if isinstance(actions, dict):
         return Bits(actions["bits"])
-    return Named(actions, evidence["removed"])
+    return CANDIDATES if actions is None else Named(actions, evidence["removed"])

@@ -53,9 +53,7 @@ class CandidateSets:
 
     def best(self, values: Floats) -> Ints:
         """The position in each set of the first of its highest values."""
-        firsts = self.starts[:-1]
-        highest = np.flatnonzero(values == np.maximum.reduceat(values, firsts)[self.owners])
-        return np.asarray(highest[highest.searchsorted(firsts)] - firsts)
+        return first_highest(values, self.starts)
 
     def check(self) -> "CandidateSets":
         """Refuse a set that is empty or too large, or that has an id twice."""
@@ -74,6 +72,14 @@ def spans(firsts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
     """The indices of some spans, one span after another, and where each then starts."""
     starts = np.concatenate([[0], np.cumsum(sizes)])
     return np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], sizes), starts
+
+
+def first_highest(values: Floats, starts: Ints) -> Ints:
+    """The position of the first of the highest values, in each span between `starts`."""
+    firsts = starts[:-1]
+    tops = np.maximum.reduceat(values, firsts).repeat(np.diff(starts))
+    highest = np.flatnonzero(values == tops)
+    return np.asarray(highest[highest.searchsorted(firsts)] - firsts)
 
 
 def check_set(ids: Sequence[str | None], where: str = "") -> None:
@@ -140,6 +146,15 @@ def _is_column(cells: Any) -> bool:
     return bool(np.iterable(cells)) and not isinstance(cells, str)
 
 
+def is_context(data: Any) -> bool:
+    """Whether this is one row, rather than a table."""
+    if isinstance(data, Mapping):
+        return not any(map(_is_column, data.values()))
+    if isinstance(data, list | tuple):
+        return bool(data) and not any(map(_is_column, data))
+    return len(getattr(data, "shape", ())) == 1 and not getattr(data.dtype, "names", None)
+
+
 def as_candidates(candidates: Any) -> Table:
     """One set, checked."""
     table = identified(candidates)
@@ -170,6 +185,15 @@ def candidate_reader(candidates: Any) -> Callable[[int], Any]:
     return (
         candidates.__getitem__ if isinstance(candidates, list | tuple) else row_reader(candidates)
     )
+
+
+def names_in(candidates: Any) -> list[Any]:
+    """Each candidate's id as the user has it, or else its position."""
+    table = as_candidates(candidates)
+    read, named = candidate_reader(candidates), table.columns.get(ID)
+    known = np.zeros(len(table), np.bool_) if named is None else ~np.isnan(named.codes)
+    ids = [as_context(read(k))[ID] if has else k for k, has in enumerate(known)]
+    return ids if len(set(ids)) == len(ids) else list(range(len(ids)))
 
 
 def picked(candidates: Any, positions: Ints) -> list[Any]:

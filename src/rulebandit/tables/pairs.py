@@ -5,10 +5,10 @@ A pair has a slot for each column of the context, for each attribute of the cand
 which needs no list of the ids that have been seen.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -26,8 +26,6 @@ from rulebandit.tables.candidates import (
     as_records,
     as_sets,
     check_set,
-    identified,
-    spans,
 )
 from rulebandit.tables.frames import as_table
 from rulebandit.tables.schema import MAX_COLUMNS, Field, Schema, Widen
@@ -37,6 +35,7 @@ KEY_SLOT = 0
 SIGNS = ("=", "<=", "<")
 EQUAL, AT_MOST, UNDER = range(len(SIGNS))
 _NOT_TEXT = -1
+_PART_PAIRS = 1 << 15
 
 
 class Key(Field):
@@ -73,8 +72,18 @@ class CodedSets(NamedTuple):
     def sizes(self) -> Ints:
         return np.asarray(self.bounds[:, 1] - self.bounds[:, 0])
 
+    @property
+    def starts(self) -> Ints:
+        """Where each set's pairs start, when they stand one set after another."""
+        return np.concatenate([[0], self.sizes.cumsum()])
+
     def take(self, which: Any) -> "CodedSets":
         return CodedSets(self.contexts[which], self.candidates, self.bounds[which])
+
+    def parts(self) -> Iterator["CodedSets"]:
+        """A few sets at a time, which bounds memory and lets Ctrl-C through."""
+        cuts = np.flatnonzero(np.diff(self.starts[:-1] // _PART_PAIRS)) + 1
+        return (self.take(slice(*ends)) for ends in pairwise([0, *cuts, len(self.bounds)]))
 
 
 class Layout(NamedTuple):
@@ -121,25 +130,24 @@ class PairSchema(Schema):
         self, contexts: Table, candidates: Any, widen: Widen | None = None
     ) -> CodedSets:
         """Code a table of contexts with one set for them all, or a set for each."""
-        if are_sets(candidates):
-            sets = as_sets(candidates)
-            if len(sets) != len(contexts):
-                raise InputError(
-                    f"{len(contexts)} rows and {len(sets)} sets of candidates: "
-                    "give one set for each row, or one for them all"
-                )
-            table, bounds = sets.table, np.stack([sets.starts[:-1], sets.starts[1:]], 1)
+        offer = self.checked_sets(len(contexts), candidates)
+        if isinstance(offer, CandidateSets):
+            table, bounds = offer.table, np.stack([offer.starts[:-1], offer.starts[1:]], 1)
         else:
-            table = as_candidates(candidates)
-            bounds = np.tile([0, len(table)], (len(contexts), 1))
-        self.candidate.check(table)
+            table, bounds = offer, np.tile([0, len(offer)], (len(contexts), 1))
         rows = self.context.encode_table(contexts, widen and partial(self._add_columns, widen))
         return CodedSets(rows, self._candidates(table, widen), bounds)
 
-    def encode_chosen(self, contexts: Table, chosen: Any, widen: Widen | None = None) -> Floats:
-        """The pair of each context with the candidate in the same row of `chosen`."""
-        table = identified(chosen)
-        return self.pairs(contexts, CandidateSets(table, np.arange(len(table) + 1)), widen)
+    def checked_sets(self, rows: int, candidates: Any) -> Table | CandidateSets:
+        """Refuse what `encode_sets` would refuse of the candidates for so many contexts."""
+        offer = as_sets(candidates) if are_sets(candidates) else as_candidates(candidates)
+        if isinstance(offer, CandidateSets) and len(offer) != rows:
+            raise InputError(
+                f"{rows} rows and {len(offer)} sets of candidates: "
+                "give one set for each row, or one for them all"
+            )
+        self.candidate.check(offer.table if isinstance(offer, CandidateSets) else offer)
+        return offer
 
     def pairs(self, contexts: Table, candidates: Any, widen: Widen | None = None) -> Floats:
         """A coded pair for each candidate of each context, as `encode_sets` takes them."""
@@ -147,7 +155,8 @@ class PairSchema(Schema):
 
     def joined(self, sets: CodedSets) -> Floats:
         """The pairs of coded sets, one set after another."""
-        pairs = np.empty((sets.sizes.sum(), len(self.fields)))
+        size = sets.sizes.sum() if len(sets.candidates) > 1 else len(sets.bounds)
+        pairs = np.empty((size, len(self.fields)))
         _join_sets(self.layout, sets, pairs)
         return pairs
 
@@ -162,9 +171,15 @@ class PairSchema(Schema):
         """Set the relations' slots of some pairs from their other slots."""
         _relate_rows(self.layout, pairs)
 
-    def set_relation(self, slot: int, relation: Relation) -> None:
-        """Put a relation in the place of another, or after the last field."""
-        self._adopt([*self.fields[:slot], relation, *self.fields[slot + 1 :]])
+    def padded(self, pairs: Floats) -> Floats:
+        """A copy of pairs that were coded earlier, with the columns that have come since."""
+        wider = np.full((len(pairs), len(self.fields)), np.nan)
+        wider[:, : pairs.shape[1]] = pairs
+        return wider
+
+    def up_to_date(self, rows: Floats) -> Floats:
+        self.relate(rows := self.padded(rows))
+        return rows
 
     def comparable(self, slot: int, cells: Floats) -> Floats:
         """A slot's cells, such that those of two columns are equal where their values are."""
@@ -253,11 +268,6 @@ class PairSchema(Schema):
 def slots_of(fields: list[Field], role: type[Field]) -> list[int]:
     """The slots of the context's columns, which are plain `Field`s, or of another role."""
     return [slot for slot, field in enumerate(fields) if type(field) is role]
-
-
-def set_rows(sets: CodedSets) -> tuple[Ints, Ints]:
-    """Each pair's row among the candidates, and where each set's pairs start."""
-    return spans(sets.bounds[:, 0], sets.sizes)
 
 
 def _needs_candidates() -> InputError:

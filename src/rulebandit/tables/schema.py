@@ -193,6 +193,10 @@ class Schema:
                 rows[start : start + 4096, slot] = codes[start : start + 4096]
         return rows
 
+    def up_to_date(self, rows: Floats) -> Floats:
+        """Rows that were coded before a learner's upkeep, as they would be coded now."""
+        return rows
+
     def table(self, rows: Floats) -> Table:
         """Coded rows as a table again. `OTHER` becomes a category that no context can hold."""
         columns = {}

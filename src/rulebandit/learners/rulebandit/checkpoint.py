@@ -16,6 +16,7 @@ from rulebandit.learners.rulebandit.drift.monitor import Monitor
 from rulebandit.learners.rulebandit.expert_refit import Trials
 from rulebandit.learners.rulebandit.exploration import Exploration
 from rulebandit.learners.rulebandit.fit import Fit, first_fit
+from rulebandit.learners.rulebandit.model.effects import NO_EFFECTS, Effects
 from rulebandit.learners.rulebandit.model.experts import Experts, in_use
 from rulebandit.learners.rulebandit.model.link import Link
 from rulebandit.learners.rulebandit.rebuild import Evidence
@@ -29,6 +30,10 @@ from rulebandit.tables.binning import MAX_EDGES, Binning, binned
 from rulebandit.tables.schema import Field
 
 VERSION = 1
+
+
+class Marks(NamedTuple):
+    fingerprints: Annotated[Words, Shape("marks")] = np.zeros(0, np.uint64)
 
 
 class Checkpoint(NamedTuple):
@@ -60,6 +65,8 @@ class Checkpoint(NamedTuple):
     monitor: Monitor
     schedule: Schedule
     payoff: NonNegative
+    effects: Effects = NO_EFFECTS
+    marks: Marks = Marks()
 
 
 def written_checkpoint(fit: Fit) -> Any:
@@ -89,6 +96,8 @@ def written_checkpoint(fit: Fit) -> Any:
         monitor=state.monitor,
         schedule=state.schedule,
         payoff=fit.payoff,
+        effects=state.effects,
+        marks=Marks(state.controls.marks),
     )
     return packed(checkpoint)
 
@@ -119,7 +128,8 @@ def resumed(stored: Any, evidence: Evidence, fields: list[Field]) -> Fit:
         base_variance=saved.base_variance,
         rng=saved.search_rng,
     )
-    fit = first_fit(controls, 0).with_state(
+    fit = first_fit(controls._replace(marks=saved.marks.fingerprints), 0).with_state(
+        effects=saved.effects,
         buffer=buffer,
         link=saved.link,
         rules=search.ensemble(saved.mean, saved.covariance, saved.tries),
@@ -152,6 +162,14 @@ def _check(saved: Checkpoint, splits: Splits, evidence: Evidence, slots: int) ->
     _require(experts.kernel.norms.size or not in_use(experts), "experts.kernel")
     _require([linear.in_view for linear in experts.linear] == [0, 1], "experts.linear")
     _require(experts.stacking.awake[0] and experts.stacking.weights[0], "experts.stacking")
+    paired, crosses = evidence.controls.among_candidates, len(experts.crosses.contexts)
+    _require(
+        paired == bool(saved.effects.keys.size) == bool(saved.marks.fingerprints.size), "effects"
+    )
+    _require(bool(crosses) == (paired and in_use(experts)), "experts.crosses")
+    inputs = crosses or len(experts.features.variances)
+    _require(experts.linear[0].mean.shape[1] == inputs, "experts.linear")
+    _require(crosses or not (paired and experts.stacking.weights[1:].any()), "experts.stacking")
     _require(saved.payoff <= 1, "payoff")
 
 

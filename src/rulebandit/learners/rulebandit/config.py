@@ -122,6 +122,7 @@ REPLAY_TRIAL_ROWS = 5000  # for an expert that has yet to show its worth
 # The kernel expert. More support vectors follow finer boundaries, and each costs time at each step.
 MAX_SUPPORT = 3072
 MIN_SUPPORT, SUPPORT_CELLS = 500, 100_000  # with many actions: 500 + 100,000 / actions
+PAIR_SUPPORT = 600  # each costs time for every candidate
 MIN_SURPRISE = 0.03  # the least error for which a row is kept
 REVISITS, MANY_SUPPORT = 2, 400  # old vectors solved again per new one; past so many, one
 EVICTION_DRAWS = 8  # more evict a weaker vector, and cost time
@@ -129,6 +130,37 @@ KERNEL_DECAY = 0.25  # more is more local: finer boundaries from more rows
 WIDE_WEIGHT, NARROW_WEIGHT = 0.8, 0.2  # likewise
 MAX_KERNEL_VARIANCE = 3.0  # of the prior variance; more fits single rows harder
 BASE_FEATURE_WEIGHT = 0.6  # less ignores the columns that other parts find useless
+
+# The linear expert's inputs for a pair. More cross more columns; time grows with their square.
+MAX_INPUTS = 256
+SQUARE_WORTH = 0.5  # of a number's own, in the choice of inputs; more follows more curves
+MAX_ID_FEATURES = 40  # so few ids are features too; more suit a lasting catalogue, and cost time
+KIND_VARIANCE = 0.1  # of the prior variance, for each kind of input; more learns trends, and noise
+# Of that, for attributes, squares, ids, relations and the context; then the first four crossed.
+KIND_SHARES = (1.0, 0.3, 0.3, 0.3, 1.0, 1.0, 0.3, 0.3, 0.3)
+MIN_SPREAD = 0.25  # of a kind's inputs, so that one rare flag does not get a vast variance
+GROUP_PRIOR_COUNTS = (1.0, 3.0, 3.0)  # by kind, then each side's column; fewer select harder
+GROUPED_NEWTON_STEPS, EVIDENCE_STEPS = 2, 3  # more converge further, and cost time
+GROUPED_WORK = 5e8  # rows times inputs squared, which bounds the pause
+
+# The effects of ids.
+EFFECT_VARIANCE = 0.015  # of the prior variance, at first; more tells ids apart, and chases luck
+EFFECT_PRIOR_COUNT = 4.0  # ids that this guess counts for
+MAX_EFFECT_STEP = 1.5  # more settles an extreme id sooner, and may overshoot
+PLACES_PER_ID, SPARE_PLACES = 4, 512  # more hold more new ids between refits, and take memory
+
+# Relations. Readier tests find them sooner, and give the search more junk to weigh.
+MAX_RELATIONS, NEW_RELATIONS = 24, 2  # in all, and at one refit
+RELATION_MARGIN = 1.0  # of z^2
+MIN_RELATION_ROWS, MIN_RELATED_ROWS = 12, 3  # in all, and on each side of a relation
+RELATION_ROWS, RELATION_CELLS = 16_000, 1_500_000  # more find a weaker one, and cost time
+
+# The sample of sets. More judge a scorecard better, and take memory.
+SAMPLED_PAIRS, SAMPLED_CELLS, MIN_SAMPLED_PAIRS = 100_000, 1_000_000, 2000
+MAX_SAMPLED_SET = 200
+MIN_SAMPLE_RATE = 1 / 32  # less spans a longer past
+MADE_UP_SET = 10  # candidates for each context, where no set was heard of
+MARKS = 8192  # explored pairs; more outlast a longer wait for rewards
 
 # Stacking.
 MIN_RULES_WEIGHT = 0.04  # more keeps the terms in play, and dilutes a better expert

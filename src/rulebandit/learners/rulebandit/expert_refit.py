@@ -13,15 +13,28 @@ import numpy as np
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.drift.order import arrive_sorted
+from rulebandit.learners.rulebandit.model.crosses import by_feature, crossed, fit_crosses
+from rulebandit.learners.rulebandit.model.evidence import fit_grouped
 from rulebandit.learners.rulebandit.model.experts import Experts, no_experts
 from rulebandit.learners.rulebandit.model.features import fit_features, transformed
 from rulebandit.learners.rulebandit.model.kernel import inherit, new_kernel
-from rulebandit.learners.rulebandit.model.linear import refit_linear
-from rulebandit.learners.rulebandit.model.link import Link, scaled
+from rulebandit.learners.rulebandit.model.linear import new_linear, refit_linear
+from rulebandit.learners.rulebandit.model.link import Link, scaled, scores_of
 from rulebandit.learners.rulebandit.model.rule_ensemble import RuleEnsemble
-from rulebandit.learners.rulebandit.model.stacking import KERNEL, LINEAR, pruned, woken
+from rulebandit.learners.rulebandit.model.softmax import SOFTMAX
+from rulebandit.learners.rulebandit.model.stacking import (
+    KERNEL,
+    LINEAR,
+    pruned,
+    usable_parts,
+    woken,
+)
 from rulebandit.learners.rulebandit.replay_buffer import ReplayBuffer, Rows
 from rulebandit.learners.rulebandit.search.term_search import TermSearch
+from rulebandit.tables.binning import Binning
+from rulebandit.tables.candidates import ID, PREFIX
+from rulebandit.tables.pairs import Key, Relation, slots_of
+from rulebandit.tables.schema import Field
 
 
 class Trials(NamedTuple):
@@ -35,6 +48,7 @@ class Trials(NamedTuple):
 def refit_experts(
     experts: Experts,
     trials: Trials,
+    fields: list[Field],
     search: TermSearch,
     rules: RuleEnsemble,
     buffer: ReplayBuffer,
@@ -49,8 +63,9 @@ def refit_experts(
         proof = min(rows.size / config.PROOF_ROWS, config.MAX_PROOF)
         stacking = pruned(stacking, trials.reviewed_at / steps, proof)
     rest = min(trials.woken_at, config.MAX_REST_BUFFERS * rows.size)
-    if waking := not stacking.awake.all() and rested >= rest:
-        stacking = woken(stacking, at_start=not trials.woken_at and rows.size < config.TRIAL_STEPS)
+    usable = usable_parts(actions)
+    if waking := not stacking.awake[usable].all() and rested >= rest:
+        stacking = woken(stacking, usable, not trials.woken_at and rows.size < config.TRIAL_STEPS)
     trials = trials._replace(reviewed_at=steps, woken_at=steps if waking else trials.woken_at)
     if not stacking.awake[LINEAR:].any():
         return no_experts(actions, experts.rng), trials
@@ -60,9 +75,10 @@ def refit_experts(
     vectors = old.vectors[:, kept]
     if waking or steps - trials.fitted_at >= rows.size / 2:
         trials = trials._replace(fitted_at=steps)
-        if fresh := _with_new_features(experts, search, rows, link, relevance):
+        if fresh := _with_new_features(experts, fields, search, rows, link, relevance):
             experts, vectors = fresh, transformed(fresh.features, rows.contexts[places]).T
     most = min(config.MAX_SUPPORT, config.MIN_SUPPORT + config.SUPPORT_CELLS // actions)
+    most = config.PAIR_SUPPORT if len(experts.crosses.factors) else most
     room = max(min(len(kept) + rows.size // 2 + 4, most), len(kept))
     kernel = new_kernel(actions, _feature_weights(experts, relevance, columns), room, link.level)
     inherit(kernel, old, kept, vectors, scaled(link, rows.rewards[places]))
@@ -79,16 +95,23 @@ def _still_held(steps: Ints, rows: Rows) -> tuple[Ints, Ints]:
 
 
 def _with_new_features(
-    experts: Experts, search: TermSearch, rows: Rows, link: Link, relevance: Floats
+    experts: Experts,
+    fields: list[Field],
+    search: TermSearch,
+    rows: Rows,
+    link: Link,
+    relevance: Floats,
 ) -> Experts | None:
     """Experts with new features, and the linear one fitted to them. That forgets the rows beyond
     a bounded replay, so a linear expert that is sound is then left to carry on."""
     actions = len(experts.linear[0].mean)
     most = min(int((config.MAX_COVARIANCE_CELLS / actions) ** 0.5), config.MAX_FEATURES)
-    relevance = relevance + config.BASE_RELEVANCE
+    relevance = _with_base(relevance, fields, search.binning)
     features = fit_features(search.binning, rows.contexts, search.bins, relevance, most)
     work = len(features.variances) ** 2 + config.REPLAY_WORK_PER_ACTION * actions
     replayed = int(config.REPLAY_WORK / (work + config.REPLAY_WORK_PER_ROW))
+    if paired := bool(slots_of(fields, Key)):
+        replayed = int(config.GROUPED_WORK / config.MAX_INPUTS**2)
     awake = experts.stacking.awake[LINEAR:KERNEL].any()
     if not awake or _grown(experts.features.slots, features.slots):
         replayed = min(replayed, config.REPLAY_TRIAL_ROWS)
@@ -96,17 +119,35 @@ def _with_new_features(
         return None
     recent = rows.take(slice(-replayed, None))
     values, y = transformed(features, recent.contexts), scaled(link, recent.rewards)
+    features = features._replace(variances=values.var(0, dtype=np.float64))
+    if paired:
+        crosses, groups = fit_crosses(fields, features, relevance)
+        scores = scores_of(link, recent.fits)
+        independent = fit_grouped(link, crossed(crosses, values), groups, y, scores)
+        softmax = new_linear(1, len(crosses.contexts), link, SOFTMAX, 1.0)  # which never wakes
+        return experts._replace(features=features, crosses=crosses, linear=(independent, softmax))
     independent, softmax = (
         refit_linear(v, link, values, recent.actions, y) for v in experts.linear
     )
-    features = features._replace(variances=values.var(0, dtype=np.float64))
     return experts._replace(features=features, linear=(independent, softmax))
+
+
+def _with_base(relevance: Floats, fields: list[Field], binning: Binning) -> Floats:
+    """Every column has some relevance, but for relations that no term uses, and for many ids."""
+    based = relevance + config.BASE_RELEVANCE
+    based[[slot for slot in slots_of(fields, Relation) if not relevance[slot]]] = 0
+    many = binning.slots[binning.sizes > config.MAX_ID_FEATURES]
+    based[[slot for slot in many if fields[slot].name == PREFIX + ID]] = 0
+    return based
 
 
 def _feature_weights(experts: Experts, relevance: Floats, columns: int) -> Floats:
     """The kernel's weights, scaled to put two random rows a squared distance of 1 apart."""
     slots, variances = experts.features.slots, experts.features.variances
-    explained = sum((view.mean[:, 1:] ** 2).sum(0) for view in experts.linear) * variances[1:]
+    squares = np.sum([(view.mean**2).sum(0) for view in experts.linear], 0)
+    if len(experts.crosses.factors):
+        squares = by_feature(experts.crosses, squares, variances)
+    explained = squares[1:] * variances[1:]
     both = relevance + _normalised(np.sqrt(np.bincount(slots, explained, len(relevance))), columns)
     weights = np.concatenate([[0], both[slots] + config.BASE_FEATURE_WEIGHT])
     return np.asarray(weights / (2 * np.sum(weights * variances) + 1e-9))

@@ -3,6 +3,7 @@
 A cause's effect is the expected reward, less what it would be without its part of the score:
 
     a term      (sum of stacking weights) * w_j * code(j, a) * ([j holds] - its coverage)
+    an id       (sum of stacking weights) * its effect
     an expert   its stacking weight * (its logit - the rules' logit)
 
 So a term is credited with how the context differs from a typical one, as a linear model's Shapley
@@ -17,6 +18,7 @@ import numpy as np
 from rulebandit.core.arrays import Floats
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.model.action_coding import code
+from rulebandit.learners.rulebandit.model.effects import effect_of
 from rulebandit.learners.rulebandit.model.link import logistic, unscaled
 from rulebandit.learners.rulebandit.model.prediction import Prediction
 from rulebandit.learners.rulebandit.model.stacking import KERNEL, LINEAR, RULES
@@ -25,6 +27,7 @@ from rulebandit.learners.rulebandit.state import RuleBanditState, expected_rewar
 from rulebandit.rules.conditions import shown
 from rulebandit.rules.literals import Term, opposite
 from rulebandit.rules.translation import described
+from rulebandit.tables.pairs import KEY_SLOT
 from rulebandit.tables.schema import Schema
 
 
@@ -68,6 +71,15 @@ def explanation(
     return outlooks
 
 
+def explanation_among(
+    state: RuleBanditState, schema: Schema, names: Sequence[Any], pairs: Floats
+) -> Explanation:
+    outlooks: dict[Any, Outlook] = {}
+    for name, pair in zip(names, pairs, strict=True):
+        outlooks |= explanation(state, schema, [name], pair)
+    return Explanation(sorted(outlooks.items(), key=lambda entry: -entry[1].reward))
+
+
 def _causes(state: RuleBanditState, prediction: Prediction, schema: Schema) -> dict[str, Floats]:
     """Each cause's part of every action's score."""
     rules, weights = state.rules, state.experts.stacking.weights
@@ -79,6 +91,9 @@ def _causes(state: RuleBanditState, prediction: Prediction, schema: Schema) -> d
         name = described(schema, term) if j in active else _denied(schema, term, prediction.context)
         part = weights.sum() * rules.weights[j] * unusual * code(rules.coding, j, actions, True)
         causes[name] = causes.get(name, 0) + part
+    if state.controls.among_candidates:
+        own = effect_of(state.effects, prediction.context[KEY_SLOT])[0]
+        causes["(its own record)"] = np.array([weights.sum() * own])
     moves = weights[:, None] * (prediction.logits - prediction.logits[RULES])
     causes["(trends across the columns)"] = moves[LINEAR:KERNEL].sum(0)
     causes["(similar past cases)"] = moves[KERNEL:].sum(0)

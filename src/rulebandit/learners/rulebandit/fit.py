@@ -12,6 +12,7 @@ from rulebandit.learners.rulebandit.drift.order import dries_up, is_sorted
 from rulebandit.learners.rulebandit.drift.rise import no_rises
 from rulebandit.learners.rulebandit.expert_refit import Trials
 from rulebandit.learners.rulebandit.exploration import Exploration, no_moments
+from rulebandit.learners.rulebandit.model.effects import NO_EFFECTS, new_effects
 from rulebandit.learners.rulebandit.model.experts import no_experts
 from rulebandit.learners.rulebandit.model.link import Link
 from rulebandit.learners.rulebandit.replay_buffer import Rows, buffer_of, new_rows
@@ -24,6 +25,7 @@ from rulebandit.learners.rulebandit.state import Controls, RuleBanditState, Sche
 from rulebandit.tables.schema import Field
 
 FIRST_ROWS = 4
+_FIRST_EFFECT_VARIANCE = config.EFFECT_VARIANCE * config.MAX_PRIOR_VARIANCE
 _SEARCH_STREAM, _EXPERT_STREAM = 101, 102
 
 
@@ -65,6 +67,7 @@ def first_fit(controls: Controls, seed: int | None, slots: int = 0) -> Fit:
         monitor=new_monitor(actions),
         schedule=Schedule(np.array([np.inf]), 0, FIRST_ROWS),
         work=workspace_for(rules, experts, tails, slots),
+        effects=new_effects(0, _FIRST_EFFECT_VARIANCE) if controls.among_candidates else NO_EFFECTS,
     )
     return Fit(state, search)
 

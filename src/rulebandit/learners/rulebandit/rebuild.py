@@ -7,7 +7,8 @@ join a last few searches, since the rows at hand may not be enough to find them 
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,14 +21,15 @@ from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.expert_refit import Trials
 from rulebandit.learners.rulebandit.fit import Fit, first_fit, holding
 from rulebandit.learners.rulebandit.model.action_coding import SHARED
-from rulebandit.learners.rulebandit.offers import Offers
-from rulebandit.learners.rulebandit.refit import refitted, studied
+from rulebandit.learners.rulebandit.refit import refitted, studied, with_effects
 from rulebandit.learners.rulebandit.replay_buffer import Rows
 from rulebandit.learners.rulebandit.search.pool import blank_pool, joined, root_pool
 from rulebandit.learners.rulebandit.search.term_search import believed, rebinned
 from rulebandit.learners.rulebandit.state import Controls
 from rulebandit.rules.literals import RECORD, Term, as_records
 from rulebandit.rules.translation import conditions_of, literal_of
+from rulebandit.tables.candidates import ID, PREFIX
+from rulebandit.tables.pairs import KEY_SLOT, Key, Relation
 from rulebandit.tables.schema import OTHER, Field, Schema
 
 _learn_rows = entry(learn_rows)
@@ -36,7 +38,7 @@ _learn_rows = entry(learn_rows)
 class Evidence(NamedTuple):
     controls: Controls
     rows: Rows
-    offers: Offers
+    offers: Any  # `Offers`, or for candidates `SampledSets`
     steps: int
     studied: int
 
@@ -65,7 +67,7 @@ def model_of(fit: Fit) -> KnownModel:
     )
 
 
-def evidence_of(fit: Fit, offers: Offers) -> Evidence:
+def evidence_of(fit: Fit, offers: Any) -> Evidence:
     buffer, slots = fit.state.buffer, offers.contexts.shape[1]
     rows = buffer.rows._replace(contexts=np.ascontiguousarray(buffer.rows.contexts[:, :slots]))
     return Evidence(fit.state.controls, rows, offers, buffer.steps, fit.studied)
@@ -111,7 +113,7 @@ def with_model(fit: Fit, model: KnownModel, fields: list[Field]) -> Fit:
     experts, stacking = fit.state.experts, fit.state.experts.stacking
     if np.all(stacking.awake | (model.stacking == 0)):  # else an expert has not been refitted
         experts = experts._replace(stacking=stacking._replace(weights=model.stacking))
-    return seeded.with_state(link=link, rules=rules, experts=experts).ready()
+    return with_effects(seeded.with_state(link=link, rules=rules, experts=experts)).ready()
 
 
 def _with_terms(fit: Fit, terms: list[KnownTerm], fields: list[Field]) -> Fit:
@@ -167,7 +169,7 @@ def narrowed(
     """Without these columns, the rows from `before` a step, and the categories of no other row."""
     rows = evidence.rows.take(evidence.rows.steps >= before)
     offers = evidence.offers.take(evidence.offers.steps >= before)
-    slots = [slot for slot, field in enumerate(fields) if field.name not in columns]
+    slots = [slot for slot, field in enumerate(fields) if not _sources(field) & {*columns}]
     contexts, kept = np.concatenate([rows.contexts, offers.contexts]).take(slots, 1), []
     for cells, field in zip(contexts.T, (fields[slot] for slot in slots), strict=True):
         levels, codes = field.levels, {}
@@ -175,10 +177,19 @@ def narrowed(
             known = cells > OTHER
             used, cells[known] = np.unique(cells[known], return_inverse=True)
             codes = {levels[int(old)]: float(new) for new, old in enumerate(used)}
-        kept.append(Field(field.name, field.kind, codes))
+        kept.append(replace(field, codes=codes, counts={}))
+    if PREFIX + ID in columns and isinstance(fields[KEY_SLOT], Key):
+        contexts[:, KEY_SLOT] = np.nan
     rows = rows._replace(contexts=contexts[: rows.size])
     offers = offers._replace(contexts=contexts[rows.size :])
     return evidence._replace(rows=rows, offers=offers), kept
+
+
+def _sources(field: Field) -> set[str]:
+    """The columns without which a field cannot stay."""
+    if isinstance(field, Relation):
+        return {field.name, PREFIX + field.attribute, field.column}
+    return set() if isinstance(field, Key) else {field.name}
 
 
 def moved(terms: list[KnownTerm], old: Schema, new: Schema) -> list[KnownTerm]:

@@ -15,18 +15,26 @@ Each function returns new values and leaves the old ones usable, so an interrupt
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats
+from rulebandit.core.arrays import Bytes, Floats
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.drift.changepoint import Change, find_change
 from rulebandit.learners.rulebandit.drift.eviction import evicted
 from rulebandit.learners.rulebandit.drift.monitor import new_monitor, next_monitor
-from rulebandit.learners.rulebandit.drift.order import arrive_sorted, clocks, comparable
+from rulebandit.learners.rulebandit.drift.order import arrive_sorted, clocks, comparable, in_context
 from rulebandit.learners.rulebandit.drift.rise import risen
 from rulebandit.learners.rulebandit.expert_refit import Trials, refit_experts
 from rulebandit.learners.rulebandit.exploration import next_exploration
 from rulebandit.learners.rulebandit.fit import FIRST_ROWS, Fit, in_time, thinned
+from rulebandit.learners.rulebandit.model.effects import effects_of, fit_effects
 from rulebandit.learners.rulebandit.model.experts import no_experts
-from rulebandit.learners.rulebandit.model.link import Link, fit_link
+from rulebandit.learners.rulebandit.model.link import (
+    Link,
+    expit,
+    fit_link,
+    scaled,
+    scores_of,
+    unscaled,
+)
 from rulebandit.learners.rulebandit.model.stacking import RULES
 from rulebandit.learners.rulebandit.replay_buffer import Rows
 from rulebandit.learners.rulebandit.search.gram import Design
@@ -37,6 +45,7 @@ from rulebandit.learners.rulebandit.search.term_search import (
     searched,
 )
 from rulebandit.learners.rulebandit.state import Schedule
+from rulebandit.tables.pairs import KEY_SLOT
 from rulebandit.tables.schema import Field
 
 
@@ -59,11 +68,11 @@ def refitted(fit: Fit, fields: list[Field], limit: int | None) -> Fit:
     new_bins = fit.search.binned_at == state.buffer.steps
     due = state.monitor.alarmed or new_bins or fresh > rows.size / config.CHANGE_TEST_DIVISOR
     if limit and due:
-        change = _change_in(fit, design)
+        change = _change_in(fit, fields, design)
     if change.outdated and not new_bins:  # a column that the old bins leave out may explain it
         fit = fit._replace(search=rebinned(fit.search, fields, fit.state.buffer))
         fit, design = _searched(fit, fields, _online_effort(fit))
-        change = _change_in(fit, design)
+        change = _change_in(fit, fields, design)
     if change.outdated:
         fit = _restarted(fit, fields, change.outdated)
     elif limit:
@@ -73,7 +82,7 @@ def refitted(fit: Fit, fields: list[Field], limit: int | None) -> Fit:
 
     state = fit.state
     experts, trials = refit_experts(
-        state.experts, fit.trials, fit.search, state.rules, state.buffer, state.link
+        state.experts, fit.trials, fields, fit.search, state.rules, state.buffer, state.link
     )
     on_trial = state.buffer.steps < trials.woken_at + config.TRIAL_STEPS
     return _scheduled(fit._replace(trials=trials).with_state(experts=experts), on_trial)
@@ -97,8 +106,23 @@ def _searched(fit: Fit, fields: list[Field], effort: Effort) -> tuple[Fit, Desig
     buffer, actions = fit.state.buffer, len(fit.state.controls.costs)
     rows = buffer.rows
     link = fit_link(rows.rewards, rows.fits, rows.actions)
-    search, rules, design = searched(fit.search, fields, buffer, link, actions, effort)
-    return fit._replace(search=search).with_state(link=link, rules=rules), design
+    effects = fit.state.effects
+    offsets = effects_of(effects, rows.contexts[:, KEY_SLOT]) if effects.keys.size else None
+    search, rules, design = searched(fit.search, fields, buffer, link, actions, effort, offsets)
+    fit = fit._replace(search=search).with_state(link=link, rules=rules)
+    return with_effects(fit), design
+
+
+def with_effects(fit: Fit) -> Fit:
+    """With the ids' effects fitted to what the terms leave, and added to the rows' `fits`."""
+    state, link, rows = fit.state, fit.state.link, fit.state.buffer.rows
+    if not state.controls.among_candidates:
+        return fit
+    keys, scores = rows.contexts[:, KEY_SLOT], scores_of(link, rows.fits)
+    y = scaled(link, rows.rewards)
+    effects = fit_effects(state.effects, link, keys, scores, y, rows.weights)
+    rows.fits[:] = unscaled(link, expit(scores + effects_of(effects, keys)))
+    return fit.with_state(effects=effects)
 
 
 def _online_effort(fit: Fit) -> Effort:
@@ -123,9 +147,14 @@ def _next_payoff(fit: Fit, old_fits: Floats, fresh: int) -> float:
     return float(fit.payoff + config.PAYOFF_RATE * (payoff - fit.payoff))
 
 
-def _change_in(fit: Fit, design: Design) -> Change:
+def _change_in(fit: Fit, fields: list[Field], design: Design) -> Change:
     rows, link, monitor = fit.state.buffer.rows, fit.state.link, fit.state.monitor
-    return find_change(rows, fit.search.bins, in_time(fit), link, design, monitor)
+    return find_change(rows, _context_bins(fit, fields), in_time(fit), link, design, monitor)
+
+
+def _context_bins(fit: Fit, fields: list[Field]) -> Bytes:
+    flags = in_context(fields, fit.search.binning)
+    return fit.search.bins if flags.all() else fit.search.bins[:, flags]
 
 
 def _with_confirmation(fit: Fit, fresh: int) -> Fit:
@@ -142,7 +171,8 @@ def _after_rises(fit: Fit, fields: list[Field]) -> Fit:
     """Forget how an action that has risen did before, where it was explored."""
     state, buffer = fit.state, fit.state.buffer
     for before, since in risen(state.monitor.rises, buffer.rows, state.link):
-        bins = fit.search.bins[:, ~(clocks(fit.search.bins) & in_time(fit))]
+        bins = _context_bins(fit, fields)
+        bins = bins[:, ~(clocks(bins) & in_time(fit))]
         if comparable(bins[before], bins[since]) and not arrive_sorted(buffer.rows, state.link):
             spared = np.setdiff1d(np.arange(since[0]), before)
             buffer = buffer.sparing(spared, since[0], FIRST_ROWS + buffer.rows.size // 2)

@@ -4,11 +4,12 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Flags, Floats
+from rulebandit.core.arrays import Flags, Floats, Ints, Words
 from rulebandit.core.jit import entry, kernel
 from rulebandit.core.rng import Rng, choose
 from rulebandit.core.shapes import Shape
 from rulebandit.learners.rulebandit import config
+from rulebandit.learners.rulebandit.drift.marks import is_marked
 from rulebandit.learners.rulebandit.drift.monitor import Monitor, probe_odds, update_monitor
 from rulebandit.learners.rulebandit.exploration import (
     Exploration,
@@ -20,6 +21,7 @@ from rulebandit.learners.rulebandit.exploration import (
     linear_fraction,
     spread_odds,
 )
+from rulebandit.learners.rulebandit.model.effects import NO_EFFECTS, Effects, update_effect
 from rulebandit.learners.rulebandit.model.experts import (
     Experts,
     ExpertScratch,
@@ -44,6 +46,7 @@ from rulebandit.learners.rulebandit.model.softmax import INDEPENDENT
 from rulebandit.learners.rulebandit.model.stacking import RULES, update_stacking
 from rulebandit.learners.rulebandit.model.tails import Tails, count_row, tail_mean
 from rulebandit.learners.rulebandit.replay_buffer import ReplayBuffer, append
+from rulebandit.tables.pairs import KEY_SLOT
 
 
 class Controls(NamedTuple):
@@ -53,6 +56,11 @@ class Controls(NamedTuple):
     owed: Floats  # (actions,) tries still owed to a new action, or to confirm a large reward
     explore: float  # the fraction of decisions that is spread evenly over the allowed actions
     live: Flags  # (1,) whether the rows' order is known to be time, as it is once it has acted
+    marks: Words = np.zeros(0, np.uint64)  # of the candidates that it explored; see `drift.marks`
+
+    @property
+    def among_candidates(self) -> bool:
+        return bool(self.marks.size)
 
 
 class Schedule(NamedTuple):
@@ -72,6 +80,8 @@ class Workspace(NamedTuple):
     uncertainty: Uncertainty
     odds: Floats  # (actions,)
     net_costs: Floats  # (actions,)
+    pair: Floats  # (slots,)
+    differing: Ints  # (terms,)
 
 
 def workspace_for(rules: RuleEnsemble, experts: Experts, tails: Tails, slots: int) -> Workspace:
@@ -83,6 +93,8 @@ def workspace_for(rules: RuleEnsemble, experts: Experts, tails: Tails, slots: in
         Uncertainty(variances, optimism, tries),
         odds,
         net_costs,
+        np.zeros(slots),
+        np.zeros(len(rules.tries), np.int64),
     )
 
 
@@ -97,11 +109,12 @@ class RuleBanditState(NamedTuple):
     monitor: Monitor
     schedule: Schedule
     work: Workspace
+    effects: Effects = NO_EFFECTS
 
     def act(self, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
         work, link, costs = self.work, self.link, self.work.net_costs
         prediction, uncertainty, odds = work.prediction, work.uncertainty, work.odds
-        predict(self.rules, self.experts, self.tails, x, prediction)
+        predict(self.rules, self.effects, self.experts, self.tails, x, prediction)
         _set_net_costs(self.controls.costs, self.tails, prediction, config.TAIL_OPTIMISM, costs)
         scores, active = prediction.scores, prediction.active[: prediction.active_count[0]]
         leader = leader_of(link, scores, costs, allowed)
@@ -122,7 +135,7 @@ class RuleBanditState(NamedTuple):
 
     def best(self, x: Floats, allowed: Flags) -> int:
         prediction, costs = self.work.prediction, self.work.net_costs
-        predict(self.rules, self.experts, self.tails, x, prediction)
+        predict(self.rules, self.effects, self.experts, self.tails, x, prediction)
         _set_net_costs(self.controls.costs, self.tails, prediction, 0.0, costs)
         return leader_of(self.link, prediction.scores, costs, allowed)
 
@@ -131,20 +144,25 @@ class RuleBanditState(NamedTuple):
         if buffer.filled[0] == buffer.room.actions.size:  # even making room was interrupted
             return True
         prediction, step = work.prediction, buffer.forgotten + buffer.filled[0]
-        predict(self.rules, experts, self.tails, x, prediction)
+        predict(self.rules, self.effects, experts, self.tails, x, prediction)
         _set_net_costs(self.controls.costs, self.tails, prediction, 0.0, work.net_costs)
         scores, active = prediction.scores, prediction.active[: prediction.active_count[0]]
         y, p = scaled(link, reward), logistic(scores[action])
         greedy = leader_of(link, scores, work.net_costs, buffer.room.greedy[:0]) == action
+        greedy = greedy and not is_marked(self.controls.marks, x)
 
         before = prediction.raw[RULES, action]
+        if self.effects.keys.size:
+            update_effect(self.effects, link, x[KEY_SLOT], y, logistic(before))
         fit = logistic(update_rules(self.rules, link, active, action, y, before, work.rules_gain))
         append(buffer, x, action, reward, unscaled(link, fit), unscaled(link, p), greedy)
         if in_use(experts):
             gain, signal = work.experts.stacking_gain, self.exploration.signal_variance
             update_stacking(experts.stacking, link, prediction.logits, action, y, p, gain)
-            values, raw = prediction.features, prediction.raw
-            update_experts(experts, link, signal, values, step, action, y, raw, work.experts)
+            values, inputs, raw = prediction.features, prediction.inputs, prediction.raw
+            update_experts(
+                experts, link, signal, values, inputs, step, action, y, raw, work.experts
+            )
         count_row(self.tails, prediction.leaves, action)
         if buffer.filled[0] % config.MOMENT_STRIDE == 0:
             add_moments(self.exploration.moments, scores)
@@ -173,6 +191,7 @@ def expected_rewards(state: RuleBanditState, contexts: Floats) -> Floats:
     rewards = np.empty((len(contexts), len(state.controls.costs)))
     _expect(
         state.rules,
+        state.effects,
         state.experts,
         state.tails,
         state.link,
@@ -186,6 +205,7 @@ def expected_rewards(state: RuleBanditState, contexts: Floats) -> Floats:
 @entry
 def _expect(
     rules: RuleEnsemble,
+    effects: Effects,
     experts: Experts,
     tails: Tails,
     link: Link,
@@ -194,7 +214,7 @@ def _expect(
     rewards: Floats,
 ) -> None:
     for i in range(len(contexts)):
-        predict(rules, experts, tails, contexts[i], prediction)
+        predict(rules, effects, experts, tails, contexts[i], prediction)
         for a in range(rewards.shape[1]):
             body = unscaled(link, logistic(prediction.scores[a]))
             rewards[i, a] = body + tail_mean(tails, prediction.leaves, a, 0.0)

@@ -16,6 +16,7 @@ from rulebandit.learners.rulebandit.model.stacking import PARTS
 from rulebandit.learners.rulebandit.offers import Offers
 from rulebandit.learners.rulebandit.rebuild import Evidence, KnownModel, KnownTerm
 from rulebandit.learners.rulebandit.replay_buffer import new_rows
+from rulebandit.learners.rulebandit.set_sample import SampledSets
 from rulebandit.learners.rulebandit.state import Controls
 from rulebandit.learners.storage import checked_contexts
 from rulebandit.rules.document import parsed_condition, written_condition
@@ -43,6 +44,11 @@ class _Offered(NamedTuple):
     steps: Annotated[Ints, Shape("offers", below="steps + 1")]
 
 
+class _Sampled(NamedTuple):
+    sets: Annotated[Ints, Shape("offers")]
+    steps: Annotated[Ints, Shape("offers", below="steps + 1")]
+
+
 def written_evidence(evidence: Evidence) -> dict[str, Any]:
     controls, rows, offers, steps, studied = evidence
     outcomes = _Outcomes(rows.actions, rows.rewards, rows.steps, rows.weights)
@@ -53,8 +59,9 @@ def written_evidence(evidence: Evidence) -> dict[str, Any]:
     }
 
 
-def parsed_evidence(stored: Any, fields: list[Field], actions: int, explore: float) -> Evidence:
-    sizes: Sizes = {"actions": actions}
+def parsed_evidence(stored: Any, fields: list[Field], controls: Controls) -> Evidence:
+    """`controls` are those of a new agent with the stored settings."""
+    sizes: Sizes = {"actions": len(controls.costs)}
     counts = unpacked(_Counts, stored, "evidence", sizes)
     sizes["steps"] = counts.steps
     outcomes = unpacked(_Outcomes, stored["rows"], "evidence.rows", sizes)
@@ -62,10 +69,11 @@ def parsed_evidence(stored: Any, fields: list[Field], actions: int, explore: flo
     if np.any(np.diff(outcomes.steps) <= 0):
         raise InputError("evidence.rows.steps does not count upward")
     rows = new_rows(checked_contexts(stored["rows"]["contexts"], fields, sizes), *outcomes)
-    offered = unpacked(_Offered, stored["offers"], "evidence.offers", sizes)
+    layout, kind = (_Sampled, SampledSets) if controls.among_candidates else (_Offered, Offers)
+    offered: Any = unpacked(layout, stored["offers"], "evidence.offers", sizes)
     contexts = checked_contexts(stored["offers"]["contexts"], fields, sizes, "offers")
-    controls = Controls(counts.costs, counts.owed, explore, np.array([counts.live]))
-    return Evidence(controls, rows, Offers(contexts, *offered), counts.steps, counts.studied)
+    controls = controls._replace(costs=counts.costs, owed=counts.owed, live=np.array([counts.live]))
+    return Evidence(controls, rows, kind(contexts, *offered), counts.steps, counts.studied)
 
 
 def written_model(model: KnownModel, schema: Schema, actions: Sequence[Any]) -> dict[str, Any]:

@@ -9,20 +9,24 @@ error, by a heuristic of our own:
 The second sum is over rows learned online, which say little of the actions that were not taken.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from rulebandit.core.arrays import Floats
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.bans import find_bans
 from rulebandit.learners.rulebandit.fit import Fit
 from rulebandit.learners.rulebandit.model.link import Link
 from rulebandit.learners.rulebandit.offers import Offers
 from rulebandit.learners.rulebandit.replay_buffer import Rows
+from rulebandit.learners.rulebandit.set_sample import SampledSets
 from rulebandit.learners.rulebandit.state import expected_rewards
+from rulebandit.rules.literals import Term
 from rulebandit.rules.policy import Policy
 from rulebandit.rules.rule_list import distil
+from rulebandit.tables.pairs import CodedSets, PairSchema
 from rulebandit.tables.schema import Schema
 
 
@@ -36,12 +40,46 @@ def summary(
     if bans and not sample.size:
         contexts = offers.contexts
     values = expected_rewards(state, contexts) - state.controls.costs
-    likeliest = np.argsort(-fit.search.pool.inclusion, kind="stable")
-    seeds = [state.rules.term(j) for j in likeliest if j]
-    price = _price(rows, link)
+    seeds, price = _seeds(fit), _price(rows, link)
     return distil(
         schema, actions, contexts, values, seeds, price=price, max_rules=max_rules, bans=bans
     )
+
+
+def scorecard(
+    fit: Fit,
+    sampled: SampledSets,
+    schema: PairSchema,
+    expect: Callable[[CodedSets], Floats],
+    max_rules: int | None,
+) -> Any:
+    """`expect` gives each pair's expected reward and its score."""
+    from rulebandit.rules.scorecard import distil_scorecard
+
+    rows = fit.state.buffer.rows
+    sets = schema.split(sampled.contexts, sampled.starts)
+    if sets.sizes.max(initial=0) < 2:
+        sets = _made_up_sets(schema, rows)
+    values, scores = np.ascontiguousarray(expect(sets).T)
+    pairs, price = schema.joined(sets), _price(rows, fit.state.link)
+    return distil_scorecard(
+        schema, pairs, sets.starts, values, scores, _seeds(fit), price=price, max_rules=max_rules
+    )
+
+
+def _made_up_sets(schema: PairSchema, rows: Rows) -> CodedSets:
+    """Remembered contexts, each with some of the candidates that were chosen in others."""
+    size = min(config.MADE_UP_SET, rows.size)
+    most = min(config.SAMPLED_PAIRS, config.SAMPLED_CELLS // len(schema.fields))
+    order = np.random.default_rng(0).permutation(rows.size)[: most // max(size, 1)]
+    own = schema.split(rows.contexts[order], np.arange(len(order) + 1))
+    firsts = (np.arange(len(order)) * size) % (len(order) - size + 1)
+    return own._replace(bounds=np.stack([firsts, firsts + size], 1))
+
+
+def _seeds(fit: Fit) -> list[Term]:
+    likeliest = np.argsort(-fit.search.pool.inclusion, kind="stable")
+    return [fit.state.rules.term(j) for j in likeliest if j]
 
 
 def _price(rows: Rows, link: Link) -> float:

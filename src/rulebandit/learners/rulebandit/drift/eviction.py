@@ -28,6 +28,8 @@ def evicted(
     off_policy = np.empty(oldest, np.bool_)
     active, scores = np.empty(len(rules.tries), np.int64), np.empty(len(costs))
     _find_off_policy(rules, link, costs, rows.contexts, rows.actions, active, scores, off_policy)
+    if len(costs) == 1:  # a candidate's rivals are not at hand
+        off_policy = ~rows.greedy[:oldest]
     needed = config.OFF_POLICY_ROWS_PER_WEIGHT * len(rules.mean)
     return oldest, np.flatnonzero(off_policy)[-min(int(limit * config.KEPT_OFF_POLICY), needed) :]
 

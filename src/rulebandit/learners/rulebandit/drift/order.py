@@ -10,7 +10,8 @@ from rulebandit.core.arrays import Array, Bytes, Flags, Floats, Ints
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.model.link import Link
 from rulebandit.learners.rulebandit.replay_buffer import Rows
-from rulebandit.tables.binning import MAX_BINS, binned, fit_binning
+from rulebandit.tables.binning import MAX_BINS, Binning, binned, fit_binning
+from rulebandit.tables.pairs import slots_of
 from rulebandit.tables.schema import Field
 
 _MIN_UNLIKE = 4
@@ -31,11 +32,16 @@ def is_sorted(
         return True
     binning = fit_binning(fields, contexts[sample])
     bins, end = binned(binning, contexts[sample]), len(actions[sample]) // config.SORTED_ENDS
-    if not overflows:
-        bins = bins[:, binning.sizes + binning.ordered > config.FEW_VALUES]
-    if _separation(bins[:end], bins[-end:]) > config.SORTED_SEPARATION:
+    tested = overflows | (binning.sizes + binning.ordered > config.FEW_VALUES)
+    ends = bins[:, tested & in_context(fields, binning)]
+    if _separation(ends[:end], ends[-end:]) > config.SORTED_SEPARATION:
         return True
-    return any(map(_grouped, bins.T))
+    return any(map(_grouped, bins.T[tested]))
+
+
+def in_context(fields: list[Field], binning: Binning) -> Flags:
+    """Which columns are the context's. A candidate's come and go, and shift with the policy."""
+    return np.isin(binning.slots, slots_of(fields, Field))
 
 
 def dries_up(cells: Array) -> bool:

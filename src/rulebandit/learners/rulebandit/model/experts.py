@@ -10,6 +10,7 @@ from rulebandit.core.arrays import Floats, Singles, Words
 from rulebandit.core.jit import kernel, routine
 from rulebandit.core.rng import Rng
 from rulebandit.core.shapes import Shape
+from rulebandit.learners.rulebandit.model.crosses import NO_CROSSES, Crosses
 from rulebandit.learners.rulebandit.model.features import Features, no_features
 from rulebandit.learners.rulebandit.model.kernel import (
     KernelModel,
@@ -45,12 +46,16 @@ class Experts(NamedTuple):
     stacking: Stacking
     # Their own, so that what is learned does not depend on how often `act` was called.
     rng: Annotated[Words, Shape("1")]
+    crosses: Crosses = NO_CROSSES
 
 
 class ExpertScratch(NamedTuple):
     linear: LinearScratch
     kernel: KernelScratch
     stacking_gain: Floats  # (parts,)
+    halfway: Singles  # (attributes, crosses) on the way to
+    projected: Singles  # (attributes, attributes) the C of `crosses`
+    projected_gain: Singles  # (attributes,)
 
 
 def no_experts(actions: int, rng: Rng) -> Experts:
@@ -61,7 +66,9 @@ def no_experts(actions: int, rng: Rng) -> Experts:
 
 def expert_scratch(experts: Experts) -> ExpertScratch:
     linear = linear_scratch(experts.linear[INDEPENDENT])
-    return ExpertScratch(linear, kernel_scratch(experts.kernel), np.zeros(PARTS))
+    size, inputs = len(experts.crosses.factors), len(experts.crosses.contexts)
+    projection = (np.zeros(shape, np.float32) for shape in ((size, inputs), (size, size), size))
+    return ExpertScratch(linear, kernel_scratch(experts.kernel), np.zeros(PARTS), *projection)
 
 
 @kernel
@@ -70,12 +77,14 @@ def in_use(experts: Experts) -> bool:
 
 
 @routine
-def score_experts(experts: Experts, values: Singles, scratch: Singles, raw: Floats) -> None:
-    """For a context's features, fill the rows of `raw` that belong to waking experts."""
+def score_experts(
+    experts: Experts, values: Singles, inputs: Singles, scratch: Singles, raw: Floats
+) -> None:
+    """For a context's features and linear inputs, fill the waking experts' rows of `raw`."""
     awake = experts.stacking.awake
     for view in range(VIEWS):
         if awake[LINEAR + view]:
-            score_linear(experts.linear[view], values, raw[LINEAR + view])
+            score_linear(experts.linear[view], inputs, raw[LINEAR + view])
     if awake[KERNEL + INDEPENDENT] or awake[KERNEL + SOFTMAX]:
         score_kernel(experts.kernel, awake[KERNEL:], values, scratch, raw[KERNEL:])
 
@@ -86,6 +95,7 @@ def update_experts(
     link: Link,
     signal_variance: float,
     values: Singles,
+    inputs: Singles,
     step: int,
     action: int,
     y: float,
@@ -97,7 +107,7 @@ def update_experts(
     for view in range(VIEWS):
         if awake[LINEAR + view]:
             linear, scores = experts.linear[view], raw[LINEAR + view]
-            update_linear(linear, link, values, action, y, scores, scratch.linear)
+            update_linear(linear, link, inputs, action, y, scores, scratch.linear)
     if awake[KERNEL + INDEPENDENT] or awake[KERNEL + SOFTMAX]:
         update_kernel(
             experts.kernel, link, signal_variance, awake[KERNEL:], values, step, action, y,

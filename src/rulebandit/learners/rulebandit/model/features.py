@@ -36,12 +36,13 @@ def no_features() -> Features:
 def fit_features(
     binning: Binning, rows: Floats, bins: Bytes, relevance: Floats, most: int
 ) -> Features:
-    """The `most` useful features, given each slot's `relevance`."""
+    """The `most` useful features, given each slot's `relevance`; none where that is 0."""
     stride = 1 + len(rows) // config.FEATURE_SAMPLE_ROWS
     numbers, flags = _numbers(binning, rows[::stride]), _flags(binning, bins[::stride])
     both: list[Array] = [np.concatenate(pair) for pair in zip(numbers, flags, strict=True)]
     slots, centres, factors, sizes = both
-    kept = np.sort(np.argsort(-relevance[slots] * sizes, kind="stable")[: most - 1])
+    ranked = np.argsort(-relevance[slots] * sizes, kind="stable")
+    kept = np.sort(ranked[relevance[slots[ranked]] > 0][: most - 1])
     return Features(slots[kept], centres[kept], factors[kept], np.zeros(len(kept) + 1))
 
 

@@ -26,14 +26,14 @@ from rulebandit.learners.rulebandit.model.softmax import SOFTMAX, logit_and_grad
 
 
 class Linear(NamedTuple):
-    mean: Annotated[Singles, Shape("actions, features + 1")]
-    covariance: Annotated[Singles, Shape("actions, features + 1, features + 1")]
+    mean: Annotated[Singles, Shape("actions, inputs")]
+    covariance: Annotated[Singles, Shape("actions, inputs, inputs")]
     in_view: int
     slope_variance: Positive  # before any evidence
 
 
 class LinearScratch(NamedTuple):
-    gains: Singles  # (actions, features + 1)
+    gains: Singles  # (actions, inputs)
     gradient: Floats  # (actions,)
 
 

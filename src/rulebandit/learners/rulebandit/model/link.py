@@ -140,6 +140,17 @@ def logit(p: float) -> float:
     return math.log(p / (1.0 - p))
 
 
+def expit(scores: Floats) -> Floats:
+    """`logistic` for an array."""
+    return np.asarray(1 / (1 + np.exp(-scores.clip(-30, 30))))
+
+
+def scores_of(link: Link, rewards: Floats) -> Floats:
+    """The scores at which these rewards are expected."""
+    p = scaled(link, rewards).clip(1e-9, 1 - 1e-9)
+    return np.asarray(np.log(p / (1 - p)))
+
+
 @kernel
 def gradient(link: Link, y: float, p: float) -> float:
     return (y - p) / link.dispersion

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Array, Floats, Ints
+from rulebandit.core.arrays import Array, Flags, Floats, Ints
 from rulebandit.core.jit import kernel, routine
 from rulebandit.learners.rulebandit.model.action_coding import ActionCoding, code
 from rulebandit.learners.rulebandit.model.kalman import kalman_rates, kalman_update
@@ -91,6 +91,19 @@ def gap_variances(
                 break
             added += 2.0 * coding.own[k] * row[actions + k]
         variances[a] += coding.own[j] * added
+
+
+@routine
+def difference_variance(rules: RuleEnsemble, held: Flags, other: Flags, differing: Ints) -> float:
+    """The variance of the gap between two pairs, given which terms hold for each."""
+    count, variance = 0, 0.0
+    for j in range(held.size):
+        differing[count] = j
+        count += int(held[j] != (other[j] if other.size else j == 0))
+    for j in differing[:count]:
+        for k in differing[:count]:
+            variance += rules.covariance[1 + j, 1 + k] * (1.0 if held[j] == held[k] else -1.0)
+    return max(variance, 0.0)
 
 
 @kernel

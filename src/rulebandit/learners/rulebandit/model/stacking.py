@@ -44,18 +44,25 @@ def rules_alone() -> Stacking:
     return Stacking(weights > 0, weights, np.zeros((PARTS, PARTS)), np.zeros(1), np.zeros(1))
 
 
-def woken(stacking: Stacking, at_start: bool) -> Stacking:
-    """Wake every part. At the start they share the weight; later a sleeper must earn its own."""
+def usable_parts(actions: int) -> Flags:
+    """One action has no rivals, and so no SOFTMAX view."""
+    return np.isin(np.arange(PARTS), (LINEAR + SOFTMAX, KERNEL + SOFTMAX), invert=True) | (
+        actions > 1
+    )
+
+
+def woken(stacking: Stacking, usable: Flags, at_start: bool) -> Stacking:
+    """Wake every usable part. At the start they share the weight; later it must be earned."""
     if at_start:
-        rest = (1 - config.FIRST_RULES_WEIGHT) / (PARTS - 1)
-        weights = np.where(np.arange(PARTS) == RULES, config.FIRST_RULES_WEIGHT, rest)
-        covariance = config.FIRST_WEIGHT_VARIANCE * np.eye(PARTS)
+        rest = (1 - config.FIRST_RULES_WEIGHT) / (usable.sum() - 1)
+        weights = np.where(np.arange(PARTS) == RULES, config.FIRST_RULES_WEIGHT, rest * usable)
+        covariance = config.FIRST_WEIGHT_VARIANCE * np.diag(usable.astype(np.float64))
     else:
         known = stacking.awake & stacking.awake[LINEAR:].any()
         weights = stacking.weights.copy()
         covariance = stacking.covariance * np.outer(known, known)
-        covariance += np.diag(config.WOKEN_WEIGHT_VARIANCE * ~known)
-    return Stacking(np.ones(PARTS, np.bool_), weights, covariance, np.zeros(1), np.zeros(1))
+        covariance += np.diag(config.WOKEN_WEIGHT_VARIANCE * (usable & ~known))
+    return Stacking(usable, weights, covariance, np.zeros(1), np.zeros(1))
 
 
 def pruned(stacking: Stacking, old: float, proof: float) -> Stacking:

@@ -66,6 +66,11 @@ def bitsets_of(rows: Rows, link: Link, actions: int, splits: Splits, bins: Bytes
     return bitsets
 
 
+def offset(bitsets: Bitsets, offsets: Floats) -> None:
+    """Leave a known part of each row's score out of what the terms must fit."""
+    bitsets.targets.reshape(-1)[bitsets.places] -= bitsets.curvatures[bitsets.places >> 6] * offsets
+
+
 def term_masks(bitsets: Bitsets, splits: Splits, terms: Ints) -> Words:
     """The rows where each term holds: (words, terms)."""
     masks = np.empty((len(bitsets.used), len(terms)), np.uint64)

@@ -45,7 +45,7 @@ def fit_prior(
     uses = used + config.PRIOR_COLUMN_USES / columns
     total = float(used.sum()) + config.PRIOR_COLUMN_USES
     scopes = np.bincount(pool.scopes, inclusion, len(SCOPES)) + config.PRIOR_TERMS_PER_SCOPE
-    scopes *= (1, 1, shared)
+    scopes *= (1, 1, shared) if actions > 1 else (1e-12, 1e-12, 1)  # with one, they are all alike
     variants = actions, actions if actions > 2 else 1, 1  # of each scope
     discount = 1 - (1 - discount) / (1 + (float(inclusion.sum()) / config.DISCOUNT_FADES_AT) ** 2)
     return Prior(

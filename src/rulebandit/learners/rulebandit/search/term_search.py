@@ -19,7 +19,7 @@ from rulebandit.learners.rulebandit.model.action_coding import coding_of
 from rulebandit.learners.rulebandit.model.link import Link
 from rulebandit.learners.rulebandit.model.rule_ensemble import RuleEnsemble
 from rulebandit.learners.rulebandit.replay_buffer import ReplayBuffer
-from rulebandit.learners.rulebandit.search.bitsets import bitsets_of, term_masks
+from rulebandit.learners.rulebandit.search.bitsets import bitsets_of, offset, term_masks
 from rulebandit.learners.rulebandit.search.gram import Design, gram_of, set_fits
 from rulebandit.learners.rulebandit.search.pool import Pool, distinct, joined, root_pool
 from rulebandit.learners.rulebandit.search.prior import fit_prior, prior_log_odds
@@ -100,11 +100,15 @@ def searched(
     link: Link,
     actions: int,
     effort: Effort,
+    offsets: Floats | None = None,
 ) -> tuple[TermSearch, RuleEnsemble, Design]:
-    """Find the terms for a buffer's rows, and set those rows' `fits`."""
+    """Find the terms for a buffer's rows, and set their `fits` to what the terms alone expect.
+    The `offsets` are the part of each row's score that the terms need not explain."""
     search, rows = _up_to_date(search, fields, buffer), buffer.rows
     splits, pool, rng = search.splits, search.pool, search.rng
     bitsets = bitsets_of(rows, link, actions, splits, search.bins)
+    if offsets is not None:
+        offset(bitsets, offsets)
     precision, log_odds = 1 / (search.term_variance * link.prior_variance), np.zeros(1)
     if len(splits.columns):
         prior = fit_prior(splits, pool, actions, effort.shared_odds, precision, effort.discount)

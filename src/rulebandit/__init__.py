@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from rulebandit.logs.analysis import learn_from_log as learn_from_log
     from rulebandit.report.log_report import write_report as write_report
     from rulebandit.rules.policy import Policy as Policy
+    from rulebandit.rules.scorecard import Scorecard as Scorecard
 
 __version__ = "0.1.0"
 
@@ -58,6 +59,7 @@ _HOMES = {
     "evaluate": "logs.analysis",
     "write_report": "report.log_report",
     "Policy": "rules.policy",
+    "Scorecard": "rules.scorecard",
     "simulate": "experiments.simulation",
 }
 _PARTS = ["experiments", "worlds"]

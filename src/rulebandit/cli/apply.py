@@ -10,7 +10,9 @@ import typer
 
 
 def apply(
-    policy: Annotated[Path, typer.Argument(help="A policy.json, as saved or edited by hand.")],
+    policy: Annotated[
+        Path, typer.Argument(help="A policy or a scorecard in JSON, as saved or edited.")
+    ],
     table: Annotated[str, typer.Argument(help="A table file, or a quoted pattern for several.")],
     out: Annotated[
         Path | None,
@@ -21,20 +23,31 @@ def apply(
         typer.Option(metavar="A,B", help="The columns to copy to the output; all by default."),
     ] = None,
     column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A name for the new column of actions.")
+        str | None,
+        typer.Option(metavar="NAME", help="A name for the new column of actions or points."),
+    ] = None,
+    decision: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="For a scorecard: flag the best row of each decision."),
+    ] = None,
+    action: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="For a scorecard: the candidates' ids, if not in `id`."),
     ] = None,
 ) -> None:
-    """Give a table with the policy's action for each row, as CSV."""
-    from rulebandit.rules.policy import Policy
+    """Give a table with the policy's action, or the scorecard's points, for each row, as CSV."""
+    from rulebandit.rules import load_policy
     from rulebandit.rules.scoring import score_file
 
-    rules = Policy.load(policy)
+    rules = load_policy(policy)
     kept = None if keep is None else [name.strip() for name in keep.split(",") if name.strip()]
     if out:
-        rows, name = score_file(rules, table, out, kept, column)
-        print(f"wrote {rows:,} rows to {out}, with the actions in column {name!r}")
+        rows, added = score_file(rules, table, out, kept, column, decision, action)
+        places = " and ".join(f"the {what} in column {name!r}" for what, name in added.items())
+        print(f"wrote {rows:,} rows to {out}, with {places}")
         return
     with tempfile.TemporaryDirectory() as folder:
-        score_file(rules, table, scored := Path(folder, "scored.csv"), kept, column)
+        scored = Path(folder, "scored.csv")
+        score_file(rules, table, scored, kept, column, decision, action)
         with scored.open("rb") as file:
             shutil.copyfileobj(file, sys.stdout.buffer)

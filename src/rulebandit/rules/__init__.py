@@ -1,1 +1,5 @@
-"""Conditions, policies and their exports."""
+"""Conditions, policies, scorecards and their exports."""
+
+from rulebandit.rules.loading import load_policy
+
+__all__ = ["load_policy"]

@@ -1,19 +1,22 @@
-"""A condition on one column, in the user's names and units."""
+"""A condition on one column, or between two, in the user's names and units."""
 
 import math
 import operator
 import re
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from rulebandit.core.arrays import Flags
+from rulebandit.core.arrays import Flags, Floats
 from rulebandit.core.errors import InputError
+from rulebandit.tables.candidates import PREFIX
 from rulebandit.tables.schema import Field
-from rulebandit.tables.table import Column, Kind, classify, decode
+from rulebandit.tables.table import Column, Kind, Table, classify, decode
 
 COMPARISONS = {">=": operator.ge, ">": operator.gt, "<": operator.lt, "<=": operator.le}
+RELATIONS = {"=": operator.eq, "!=": operator.ne, **COMPARISONS}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -22,7 +25,8 @@ class Condition:
     """Holds for a value that passes all `tests`, and for a missing value if `missing` is set.
 
     The tests are one of ("in", values) and ("not in", values), or else at most a lower and an
-    upper bound, such as (">=", 18) and ("<", 35).
+    upper bound, such as (">=", 18) and ("<", 35). A *relation* compares the column with an
+    `other` of its kind. Its test is such as ("!=", other), and it is missing if either cell is.
 
     >>> print(Condition("age", "number", ((">=", 18), ("<", 35)), missing=True))
     (18 <= age < 35 or missing)
@@ -32,6 +36,11 @@ class Condition:
     kind: Kind
     tests: tuple[tuple[str, Any], ...]
     missing: bool = False
+    other: str | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,) if self.other is None else (self.column, self.other)
 
     @property
     def only_missing(self) -> bool:
@@ -40,23 +49,33 @@ class Condition:
     @property
     def excludes(self) -> bool:
         """Does it name values to leave out? Then a missing value passes, unless it says not."""
-        return any(sign == "not in" for sign, _ in self.tests)
+        return any(sign in ("not in", "!=") for sign, _ in self.tests)
 
-    def holds(self, column: Column) -> Flags:
-        if not np.all(Field(self.column, self.kind).fits(column.kind, column.codes)):
-            if np.isnan(column.codes).all():
-                return np.full(len(column.codes), self.missing)
-            raise InputError(
-                f"column {self.column!r} is of type {column.kind}, "
-                f"but the policy needs type {self.kind}; convert the column"
-            )
+    def holds(self, *columns: Column) -> Flags:
+        """For each row, given the cells of its `columns`."""
+        fits = [self._fits(*named) for named in zip(self.columns, columns, strict=True)]
+        column, other = columns[0], columns[-1]
+        if not all(fits):
+            return np.full(len(column.codes), self.missing)
         passed = np.ones(len(column.codes), np.bool_)
         for sign, value in self.tests:
-            if sign in COMPARISONS:
-                passed &= COMPARISONS[sign](column.codes, classify(self.column, value)[1])
-            else:
+            if sign not in RELATIONS:
                 passed &= np.isin(column.codes, self._codes(value, column), invert=sign != "in")
-        return np.where(np.isnan(column.codes), self.missing, passed)
+            elif self.other is None:
+                passed &= RELATIONS[sign](column.codes, classify(self.column, value)[1])
+            else:
+                passed &= RELATIONS[sign](column.codes, _coded_like(column, other))
+        return np.where(np.isnan(column.codes) | np.isnan(other.codes), self.missing, passed)
+
+    def _fits(self, name: str, column: Column) -> bool:
+        """A column of another type is refused, unless it is all blank."""
+        fits = bool(np.all(Field(name, self.kind).fits(column.kind, column.codes)))
+        if not (fits or np.isnan(column.codes).all()):
+            raise InputError(
+                f"column {name!r} is of type {column.kind}, "
+                f"but the policy needs type {self.kind}; convert the column"
+            )
+        return fits
 
     def _codes(self, values: tuple[Any, ...], column: Column) -> list[float]:
         wanted = {classify(self.column, value)[1] for value in values}
@@ -66,25 +85,62 @@ class Condition:
 
     def __str__(self) -> str:
         name = shown(self.column)
+        absent, present = f"{name} is missing", f"{name} is not missing"
+        if self.other is not None:
+            absent = f"({name} or {shown(self.other)} is missing)"
+            present = f"neither {name} nor {shown(self.other)} is missing"
         if self.only_missing or not self.tests:
-            return f"{name} is missing" if self.missing else f"{name} is not missing"
+            return absent if self.missing else present
         text = self._tests_text(name)
         if self.missing == self.excludes:
             return text
-        return f"({text} or missing)" if self.missing else f"{text} and {name} is not missing"
+        if self.missing:
+            return f"({text} or missing)"
+        return f"{text} and {present if self.other is None else 'neither is missing'}"
 
     def _tests_text(self, name: str) -> str:
         sign, value = self.tests[-1]
         if len(self.tests) == 2:
             lower, low = self.tests[0]
             return f"{shown(low)} {lower.replace('>', '<')} {name} {sign} {shown(value)}"
-        if sign in COMPARISONS:
-            return f"{name} {sign} {shown(value)}"
+        if sign in RELATIONS:
+            return f"{name} {sign} {shown(value if self.other is None else self.other)}"
         if len(value) > 1:
             return f"{name} {sign} ({', '.join(map(shown, value))})"
         if value[0] is True:
             return name if sign == "in" else f"not {name}"
         return f"{name} {'=' if sign == 'in' else '!='} {shown(value[0])}"
+
+
+def _coded_like(column: Column, other: Column) -> Floats:
+    """Another column's cells in this one's codes. Text that this one lacks equals none of them."""
+    if other.kind != "text":
+        return other.codes
+    known = {level: code for code, level in enumerate(column.levels)}
+    codes = np.array([*(known.get(level, -1) for level in other.levels), np.nan])
+    return codes[np.fmin(other.codes, len(other.levels)).astype(np.intp)]
+
+
+def covered(conditions: Iterable[Condition], cells: Table) -> Flags:
+    """For each row, whether all of the conditions hold."""
+    holds = np.ones(len(cells), np.bool_)
+    for condition in conditions:
+        holds &= condition.holds(*(cells[name] for name in condition.columns))
+    return holds
+
+
+def in_words(conditions: Iterable[Condition]) -> str:
+    return " and ".join(map(str, conditions)) or "always"
+
+
+def shortened(conditions: Iterable[Condition], shared: Collection[str]) -> list[Condition]:
+    """For printing: attributes lose their prefix, but for those with a name `shared` with a column
+    of the context."""
+
+    def short(name: Any) -> Any:
+        return name if name is None or (bare := name.removeprefix(PREFIX)) in shared else bare
+
+    return [replace(c, column=short(c.column), other=short(c.other)) for c in conditions]
 
 
 def shown(value: Any) -> str:

@@ -1,12 +1,13 @@
-"""A policy as text for a person."""
+"""A policy or a scorecard as text for a person."""
 
 import math
 import re
+from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from rulebandit.rules.conditions import shown
-from rulebandit.rules.rule import Rule
+from rulebandit.rules.conditions import Condition, shortened, shown
+from rulebandit.rules.rule import PointsRule, Rule
 
 _WRAP = 60
 
@@ -17,7 +18,8 @@ def text(branches: list[Rule], figures: dict[str, list[str]] | None = None) -> s
     rows = [["", "action", *figures]]
     for index, rule in enumerate(branches):
         keyword = "else" if index == len(branches) - 1 else "elif" if index else "if"
-        *above, last = _lines(keyword, rule) if len(branches) > 1 else ["always"]
+        lines = _lines(f"{keyword:6}", rule.conditions, "" if keyword == "else" else "always")
+        *above, last = lines if len(branches) > 1 else ["always"]
         rows += [[line, "", *[""] * len(figures)] for line in above]
         rows.append([last, shown(rule.action), *(cells[index] for cells in figures.values())])
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
@@ -27,6 +29,16 @@ def text(branches: list[Rule], figures: dict[str, list[str]] | None = None) -> s
         return line + "".join(c.rjust(w + 3) for c, w in zip(cells, widths[2:], strict=True))
 
     return "\n".join(laid_out(*row).rstrip(" ") for row in rows)
+
+
+def scorecard_text(rules: Sequence[PointsRule]) -> str:
+    if not rules:
+        return "Choose any candidate: no rule tells them apart."
+    width = max(len(f"{rule.points:+}") for rule in rules)
+    lines = ["Choose the candidate with the most points."]
+    for rule in rules:
+        lines += _lines(f"{rule.points:+{width}}  ", shortened(rule.conditions, rule.shared))
+    return "\n".join(lines)
 
 
 def figures_of(branches: list[Rule]) -> dict[str, list[str]]:
@@ -41,18 +53,18 @@ def figures_of(branches: list[Rule]) -> dict[str, list[str]]:
     }
 
 
-def _lines(keyword: str, rule: Rule) -> list[str]:
+def _lines(opening: str, conditions: Iterable[Condition], none: str = "always") -> list[str]:
     """A rule's conditions. Long ones are broken before an "and", or between listed values."""
     pieces: list[str] = []
-    for index, condition in enumerate(rule.conditions):
+    for index, condition in enumerate(conditions):
         words = "and " * bool(index) + str(condition)
         listed = any(isinstance(value, tuple) and value[1:] for _, value in condition.tests)
         pieces += re.split("(?<=,) ", words) if listed and len(words) > _WRAP else [words]
-    first, *others = pieces or ["" if keyword == "else" else "always"]
-    lines = [f"{keyword:6}{first}"]
+    first, *others = pieces or [none]
+    lines = [opening + first]
     for piece in others:
         if cell_len(f"{lines[-1]} {piece}") > _WRAP:
-            lines.append(" " * 5)
+            lines.append(" " * (len(opening) - 1))
         lines[-1] += f" {piece}"
     return lines
 

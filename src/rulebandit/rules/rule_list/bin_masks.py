@@ -40,7 +40,7 @@ class BinMasks:
 
     def __init__(
         self, fields: list[Field], rows: Floats, best: Ints, seeds: Sequence[Term],
-        binding: Sequence[Term],
+        binding: Sequence[Term], other_columns: int = config.OTHER_COLUMNS,
     ) -> None:  # fmt: skip
         quantiles = fit_binning(fields, rows)
         usual = dict(zip(quantiles.slots.tolist(), _edges_of(quantiles), strict=True))
@@ -53,10 +53,10 @@ class BinMasks:
 
         chosen = bound | list(seeded)[: config.SEEDED_COLUMNS]
         others = sorted(usual.keys() - chosen, key=by_name)
-        if len(others) > config.OTHER_COLUMNS:
+        if len(others) > other_columns:
             strength = dict(zip(usual, _chi_squared(quantiles, rows, best), strict=True))
             others.sort(key=lambda slot: -strength[slot])
-        self.slots = sorted([*chosen, *others[: config.OTHER_COLUMNS]], key=by_name)
+        self.slots = sorted([*chosen, *others[:other_columns]], key=by_name)
         self._fields, self._rows, self._exact = fields, rows, bool(binding)
         self._edges = [
             _edges(fields[s], [*seeded.get(s, []), *usual.get(s, [])]) for s in self.slots

@@ -1,0 +1,160 @@
+"""Grows rules by forward selection and backfitting, on the likelihood less a cost per condition.
+
+A new rule starts from one of the model's terms, a rule already there, or a coarse split of an
+attribute, each alone or with a coarse split of the context. All are ranked at once by the score
+test, G^2 / 2H. Trying both sides together finds tastes, which neither side shows alone.
+
+Each short-lived id has luck of its own, so a condition on attributes has as many observations as
+there are ids. With n of them, it must explain the share 1 - exp(-z^2 / n) of what is unexplained
+between ids, which is a likelihood-ratio test at z standard errors. The rest is our own heuristic.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.rules.scorecard_search import config
+from rulebandit.rules.scorecard_search.conditional_logit import ConditionalLogit, Fit
+from rulebandit.tables.binning import FIRST_EDGE_BIN, MISSING_BIN, REST_BIN
+
+
+class Luck(NamedTuple):
+    """Of ids that come and go."""
+
+    ids: Ints  # (pairs,) numbered from 0
+    columns: Flags  # (columns,) the attributes, through which it can enter a rule
+
+
+class _Proposal(NamedTuple):
+    gain: float  # less its cost
+    mask: Flags
+    weight: float
+
+
+class Growth:
+    """`cost` is that of a condition, as a share of what perfect rules would add."""
+
+    def __init__(
+        self, logit: ConditionalLogit, seeds: Sequence[Flags], cost: float, luck: Luck | None
+    ) -> None:
+        self.logit, self.sets, self.luck = logit, logit.sets, luck
+        sets, self.empty = logit.sets, logit.fitted([], np.zeros(0))
+        self.unit = cost * max(logit.likelihood(logit.targets) - self.empty.likelihood, 1e-9)
+        self._luck_unit = 0.0
+        self._starts = [
+            *seeds,
+            *(m for c in np.flatnonzero(~sets.fixed).tolist() for m in self._splits(c)),
+        ]
+        self._covers = np.array([*map(sets.cover, self._starts)]).reshape(-1, len(logit.targets))
+        self._penalties = [*map(sets.penalty, self._starts)]
+        self._contexts = [sets.everything]
+        for column in np.flatnonzero(sets.fixed).tolist():
+            for mask in self._splits(column):
+                other = sets.worded(mask, column, ~mask[sets.bins(column)])
+                self._contexts += [mask] if other is None else [mask, other]
+        inside = [sets.cover(mask)[sets.starts[:-1]] for mask in self._contexts]
+        self._inside = np.array(inside) * logit.importance
+
+    def grown(self, fit: Fit) -> Fit | None:
+        """With one more rule, if any pays."""
+        self._weigh_luck(fit)
+        climbed = (self._climbed(fit.chances, mask) for mask in self._promising(fit))
+        best = max(climbed, key=lambda proposal: proposal.gain, default=None)
+        if best is None or best.gain <= 0:
+            return None
+        return self.pruned(
+            self.logit.fitted([*fit.masks, best.mask], np.append(fit.weights, best.weight))
+        )
+
+    def refitted(self, fit: Fit) -> Fit:
+        """Each rule's conditions in turn, with the other rules held fixed."""
+        self._weigh_luck(fit)
+        masks, weights, logits = list(fit.masks), fit.weights.copy(), fit.weights @ fit.covers
+        for j, cover in enumerate(fit.covers):
+            logits -= weights[j] * cover
+            _, masks[j], weights[j] = self._climbed(self.logit.chances(logits), masks[j])
+            logits += weights[j] * self.sets.cover(masks[j])
+        return self.pruned(self.logit.fitted(masks, weights))
+
+    def pruned(self, fit: Fit) -> Fit:
+        """Without the rules that no longer pay."""
+        while fit.masks:
+            margins = fit.worth - [*map(self._cost, fit.masks)]
+            if margins[j := int(margins.argmin())] > 0:
+                break
+            rest = self.logit.fitted(fit.masks[:j] + fit.masks[j + 1 :], np.delete(fit.weights, j))
+            if fit.likelihood - rest.likelihood > self._cost(fit.masks[j]):
+                break
+            fit = rest
+        return fit
+
+    def _cost(self, mask: Flags) -> float:
+        cost = self.unit * self.sets.penalty(mask)
+        if self.luck:
+            exposed = (c for c in self.sets.tested(mask) if self.luck.columns[c])
+            cost += self._luck_unit * sum(self.sets.condition_penalty(mask, c) for c in exposed)
+        return cost
+
+    def _weigh_luck(self, fit: Fit) -> None:
+        if self.luck:
+            importance, ids = self.logit.pair_importance, self.luck.ids
+            wanted = np.bincount(ids, importance * self.logit.targets) + 1e-300
+            given = np.bincount(ids, importance * fit.chances) + 1e-300
+            unexplained, count = wanted @ np.log(wanted / given), 1 / (given @ given)
+            self._luck_unit = -np.expm1(-config.CHANCE_SQUARED / count) * unexplained
+
+    def _splits(self, column: int) -> Iterator[Flags]:
+        """A few plain conditions on a column: its commonest categories, or some quantiles."""
+        sets, bins = self.sets, self.sets.bins(column)
+        counts = np.bitwise_count(sets.data.members[bins]).sum(axis=1, dtype=np.int64)
+        places = np.arange(len(counts))
+        if sets.data.ordered[column]:
+            below = np.cumsum(counts[REST_BIN:])
+            ranks = np.linspace(0, below[-1], config.THRESHOLD_SPLITS + 2)[1:-1]
+            edges = np.minimum(below.searchsorted(ranks) + FIRST_EDGE_BIN, len(counts) - 1)
+            splits = [places >= edge for edge in np.unique(edges)]
+        else:
+            commonest = np.argsort(-counts[FIRST_EDGE_BIN:], kind="stable") + FIRST_EDGE_BIN
+            splits = [places == place for place in commonest[: config.CATEGORY_SPLITS]]
+        for flags in [*splits, places == MISSING_BIN]:
+            if 0 < counts @ flags < counts.sum():
+                yield sets.with_condition(sets.everything, column, flags)
+
+    def _promising(self, fit: Fit) -> Iterator[Flags]:
+        sets, masks = self.sets, [*self._starts, *fit.masks]
+        covers, residuals = [*self._covers, *fit.covers], self.logit.targets - fit.chances
+        if not masks:
+            return
+        gradients = np.array([sets.sums(cover * residuals) for cover in covers])
+        shares = np.array([sets.sums(cover * fit.chances) for cover in covers])
+        curvatures = (shares * (1 - shares)) @ self._inside.T + config.RIDGE
+        gains = (gradients @ self._inside.T) ** 2 / (2 * curvatures)
+        gains[:, 1:] -= self.unit
+        gains -= self.unit * np.array([*self._penalties, *map(sets.penalty, fit.masks)])[:, None]
+        for start in np.argsort(-gains.max(axis=1), kind="stable")[: config.STARTS]:
+            yield masks[start] & self._contexts[gains[start].argmax()]
+
+    def _climbed(self, chances: Floats, mask: Flags) -> _Proposal:
+        """The best rule on the way as one condition after another is improved."""
+
+        def proposal(mask: Flags) -> _Proposal:
+            weight, gain = self.logit.best_weight(chances, self.sets.cover(mask))
+            return _Proposal(gain - self._cost(mask), mask, weight)
+
+        best = latest = proposal(mask)
+        for _ in range(config.MAX_CLIMB_STEPS):
+            wide = self.sets.cover(self.sets.in_any_context(latest.mask))
+            gains = self.logit.gains(chances, wide, latest.weight) / self.unit
+            better = self.sets.improved(latest.mask, gains)
+            if better is None or self.sets.in_any_context(better).all():
+                break
+            latest = proposal(better)
+            best = latest if latest.gain > best.gain else best
+        # The chord overrates a condition that is in place, and knows nothing of luck.
+        while (wider := [*map(proposal, self.sets.relaxed(best.mask))]) and (
+            widest := max(wider, key=lambda each: each.gain)
+        ).gain > best.gain:
+            best = widest
+        return best

@@ -26,6 +26,7 @@ from rulebandit.learners.rulebandit.state import expected_rewards
 from rulebandit.rules.literals import Term
 from rulebandit.rules.policy import Policy
 from rulebandit.rules.rule_list import distil
+from rulebandit.rules.scorecard_search import distil_scorecard
 from rulebandit.tables.pairs import CodedSets, PairSchema
 from rulebandit.tables.schema import Schema
 
@@ -54,8 +55,6 @@ def scorecard(
     max_rules: int | None,
 ) -> Any:
     """`expect` gives each pair's expected reward and its score."""
-    from rulebandit.rules.scorecard import distil_scorecard
-
     rows = fit.state.buffer.rows
     sets = schema.split(sampled.contexts, sampled.starts)
     if sets.sizes.max(initial=0) < 2:

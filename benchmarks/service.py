@@ -1,6 +1,6 @@
-"""Measures `rulebandit serve` from a second process on loopback, with simulated shop visitors.
+"""Measures `rulebandit serve` from a second process on loopback, with simulated visitors.
 
-    python benchmarks/service.py speed|million|kills|shop
+    python benchmarks/service.py speed|million|kills|shop|candidates
 
 The exit status is 1 if a target is missed. Memory is read from the service's metrics, on Linux.
 """
@@ -16,18 +16,21 @@ import tempfile
 import time
 from collections import Counter, deque
 from contextlib import asynccontextmanager, suppress
-from itertools import count, cycle, islice
+from itertools import count, cycle, islice, takewhile
 from pathlib import Path
 
 import numpy as np
 
 import rulebandit as rb
 from rulebandit.live.export import export
+from rulebandit.live.trainer import warm_up
 from rulebandit.tables.files import read_table
 from rulebandit.worlds.shop import Shop
 
 SHOP = Shop()
-SERVE = ["-m", "rulebandit", "serve", "--port", "0", "--actions", ",".join(SHOP.actions)]
+COMMAND = ["-m", "rulebandit", "serve", "--port", "0"]
+SERVE = [*COMMAND, "--actions", ",".join(SHOP.actions)]
+TOPICS = ["sport", "politics", "food", "travel", "tech", "health", "film", "money"]
 EMPTY = """
 from fastapi import FastAPI
 from rulebandit.live.service import server
@@ -112,6 +115,32 @@ def successes(tickets, rows):
     return [{"id": t["id"], "reward": 1} for t, (_, pays) in pairs if pays[t["action"]]]
 
 
+def readers(size, seed=0):
+    """Endless requests. Each has its own set, from articles that come and go."""
+    chance, ids = random.Random(seed), map("article-{}".format, count())
+
+    def article():
+        return {
+            "id": next(ids),
+            "topic": chance.choice(TOPICS),
+            "source": f"s{chance.randrange(12)}",
+            "words": round(chance.lognormvariate(6.3, 0.6)),
+            "video": chance.random() < 0.3,
+            "hours": round(chance.uniform(0, 48), 1),
+        }
+
+    latest = deque((article() for _ in range(3 * size)), 3 * size)
+    for reader in count():
+        if reader % 10 == 0:
+            latest.append(article())
+        context = {"interest": chance.choice(TOPICS), "age": chance.randrange(18, 80)}
+        yield {"context": context, "candidates": chance.sample(list(latest), size)}
+
+
+def click(context, article, chance=random):
+    return int(chance.random() < 0.05 + 0.2 * (article["topic"] == context["interest"]))
+
+
 async def load_singly(service, seconds, connections):
     """Decisions a second and their latencies. Successes are reported too, and not counted."""
     rows = cycle([(json.dumps({"context": c}).encode(), pays) for c, pays in visits()])
@@ -194,21 +223,22 @@ async def million(folder, options):
 
 async def kills(folder, options):
     """Clients retry whatever a kill cut off. At the end the log must hold all that was answered."""
-    chance, rows, ids = random.Random(0), cycle(visits()), map("v{}".format, count())
+    chance, ids = random.Random(0), map("v{}".format, count())
+    serve, rows = SERVE, cycle({"context": context} for context, _ in visits())
+    if options.candidates:
+        serve, rows = [*COMMAND, "--candidates"], readers(20)
     tickets, rewards, results = {}, {}, Counter()
     unfinished = {client: [] for client in range(6)}
 
     async def finish(call, work):
-        asked = [{"context": context, "id": id} for id, (context, _) in work]
+        asked = [request | {"id": id} for id, request in work]
         if len(work) == 1:
             answers = [await call("/decisions", asked[0])]
         else:
             answers = (await call("/decisions/batch", {"decisions": asked}))["decisions"]
         for ticket in answers:
             assert tickets.setdefault(ticket["id"], ticket) == ticket, "a retry changed a decision"
-        earned = {
-            id: pays[tickets[id]["action"]] + 1 for id, (_, pays) in work
-        }  # never the default
+        earned = {id: 1 + (random.Random(id).random() < 0.1) for id, _ in work}  # never the default
         reports = [{"id": id, "reward": reward} for id, reward in earned.items()]
         if len(work) == 1:
             answer = await call(f"/decisions/{work[0][0]}/reward", {"reward": reports[0]["reward"]})
@@ -227,7 +257,7 @@ async def kills(folder, options):
                     await finish(call, work)
 
     for kill in range(options.kills):
-        with Service(*SERVE, folder, "--wait", "3600") as service:
+        with Service(*serve, folder, "--wait", "3600") as service:
             load = asyncio.gather(*(visit(service, client) for client in unfinished))
             await asyncio.sleep(chance.uniform(0.2, 1))
             if kill % 3 == 1:  # some kills land in a shutdown, around the writing of a snapshot
@@ -235,16 +265,26 @@ async def kills(folder, options):
                 await asyncio.sleep(chance.uniform(0.1, 0.4))
             service.process.kill()
             await load
-    with Service(*SERVE, folder) as service:
+    with Service(*serve, folder) as service:
         async with service.client() as call:
             for work in filter(None, unfinished.values()):
                 await finish(call, work)
         await service.learned_all()
 
     export(folder, Path(folder, "log.parquet"))
-    log = read_table(Path(folder, "log.parquet"), ["id", "action", "probability", "reward"])
-    kept = {row["id"]: row for row in log.records()}
-    lost = sum(kept.get(id) != {**t, "reward": rewards[id]} for id, t in tickets.items())
+    names = ["decision", "candidate.id"] if options.candidates else ["id", "action"]
+    log = read_table(Path(folder, "log.parquet"), [*names, "probability", "reward"])
+    log = log.take(~np.isnan(log["reward"].codes))
+    answered = {
+        (
+            id,
+            t["action"]["id"] if options.candidates else t["action"],
+            t["probability"],
+            rewards[id],
+        )
+        for id, t in tickets.items()
+    }
+    lost = len(answered - {tuple(row.values()) for row in log.records()})
     with rb.Journal(folder) as journal:
         steps = journal.agent().steps
     print(f"{options.kills} kills, {len(tickets):,} decisions answered, {len(log):,} in the log")
@@ -275,13 +315,78 @@ async def shop(folder, options):
     return right >= 0.97 and len(policy.rules) <= 3
 
 
+def through_journal(folder, requests, batch):
+    """Decisions a second, each rewarded and learned."""
+    with rb.Journal(folder, candidates=True, seed=0) as journal:
+        start = time.perf_counter()
+        for first in range(0, len(requests), batch):
+            contexts, sets = zip(*map(dict.values, requests[first : first + batch]), strict=True)
+            tickets = journal.decide_many(list(contexts), candidates=sets)
+            clicks = map(click, contexts, (ticket.action for ticket in tickets))
+            journal.reward_many([ticket.id for ticket in tickets], list(clicks))
+        journal.catch_up()
+        return len(requests) / (time.perf_counter() - start)
+
+
+async def through_service(service, bodies, connections):
+    """The latency of each decision in ms. Each is rewarded by a request of its own."""
+    latencies = []
+
+    async def visit():
+        async with service.client() as call:
+            for context, body in bodies:
+                start = time.perf_counter()
+                ticket = await call("/decisions", body)
+                latencies.append(1000 * (time.perf_counter() - start))
+                reward = click(context, ticket["action"])
+                await call(f"/decisions/{ticket['id']}/reward", {"reward": reward})
+
+    await asyncio.gather(*(visit() for _ in range(connections)))
+    return latencies
+
+
+def encoded(requests):
+    return [(request["context"], json.dumps(request).encode()) for request in requests]
+
+
+async def candidates(folder, options):
+    """Decisions a second by the size of a set, then what the largest does to another client."""
+    random.seed(options.seed)
+    warm_up(candidates=True)
+    print("candidates  Journal  in batches     HTTP  bytes a candidate")
+    rates = {}
+    for size, decisions in [(20, 10_000), (200, 3000), (2000, 500)]:
+        requests = list(islice(readers(size, options.seed), decisions))
+        single = through_journal(Path(folder, f"single-{size}"), requests, 1)
+        batched = through_journal(Path(folder, f"batched-{size}"), requests, 100)
+        stored = Path(folder, f"single-{size}", "journal.sqlite").stat().st_size / size / decisions
+        with Service(*COMMAND, "--candidates", served := Path(folder, f"served-{size}")) as service:
+            bodies, start = iter(encoded(requests)), time.perf_counter()
+            await through_service(service, bodies, options.connections)
+            await service.learned_all()
+            rates[size] = decisions / (time.perf_counter() - start)
+        print(f"{size:10,} {single:8,.0f} {batched:11,.0f} {rates[size]:8,.0f} {stored:18.0f}")
+
+    small, large = encoded(islice(readers(20), 1000)), encoded(islice(readers(10_000), 30))
+    with Service(*COMMAND, "--candidates", served) as service:
+        slow = asyncio.create_task(through_service(service, large, 1))
+        waits = await through_service(
+            service, takewhile(lambda _: not slow.done(), cycle(small)), 1
+        )
+    median, p99, worst = np.quantile(waits, [0.5, 0.99, 1])
+    print(f"10,000 in {len(large[0][1]) / 1e6:.1f} MB: median {np.median(await slow):.0f} ms")
+    print(f"20 meanwhile: median {median:.0f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms")
+    return rates[20] <= min(10 * rates[200], 100 * rates[2000]) and worst < 250
+
+
 def main():
-    parts = {part.__name__: part for part in (speed, million, kills, shop)}
+    parts = {part.__name__: part for part in (speed, million, kills, shop, candidates)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--connections", type=int, default=32)
     parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--candidates", action="store_true", help="kill a service of candidates")
     parser.add_argument("--visitors", type=int, default=SHOP.steps)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(

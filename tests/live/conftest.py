@@ -1,3 +1,5 @@
+import itertools
+import random
 import time
 
 import pytest
@@ -52,6 +54,33 @@ def play():
 def journal(tmp_path):
     with rb.Journal(tmp_path / "live", ["a", "b"], seed=0) as opened:
         yield opened
+
+
+@pytest.fixture
+def news(tmp_path):
+    with rb.Journal(tmp_path / "live", candidates=True, seed=0) as opened:
+        yield opened
+
+
+@pytest.fixture
+def browse():
+    """Decides among new articles, rewards and learns. One pays if it is on the reader's topic."""
+    chance, ids, topics = random.Random(0), itertools.count(), ["tech", "food", "film", "sport"]
+
+    def article(topic):
+        return {"id": f"article-{next(ids)}", "topic": topic, "words": chance.randrange(999)}
+
+    def round(journal, rows):
+        contexts = [{"interest": chance.choice(topics)} for _ in range(rows)]
+        sets = [[*map(article, chance.sample(topics, 4))] for _ in range(rows)]
+        tickets = journal.decide_many(contexts, candidates=sets)
+        pairs = zip(tickets, contexts, strict=True)
+        rewards = [ticket.action["topic"] == context["interest"] for ticket, context in pairs]
+        assert set(journal.reward_many([ticket.id for ticket in tickets], rewards)) == {"accepted"}
+        journal.catch_up()
+        return rewards
+
+    return round
 
 
 @pytest.fixture

@@ -12,9 +12,10 @@ from rulebandit.live.service import server
 BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "service.py"
 
 
-def test_kills_lose_nothing_and_teach_nothing_twice():
+@pytest.mark.parametrize("kind", [[], ["--candidates"]], ids=["actions", "candidates"])
+def test_kills_lose_nothing_and_teach_nothing_twice(kind):
     run = subprocess.run(
-        [sys.executable, BENCHMARK, "kills", "--kills", "2"], capture_output=True, text=True
+        [sys.executable, BENCHMARK, "kills", "--kills", "2", *kind], capture_output=True, text=True
     )
     assert run.returncode == 0, run.stdout + run.stderr
 
@@ -73,7 +74,8 @@ jit.compiled = lambda fn, *example: called.add(fn) or compiled(fn, *example)
 import rulebandit as rb
 from rulebandit.live.trainer import warm_up
 
-warm_up()
+warm_up(candidates=False)
+warm_up(candidates=True)
 declared = {fn for fn in declared if ".classic." not in fn.__module__}  # which are never served
 assert declared and declared <= called, declared - called
 ready = jit._specialise.cache_info().currsize

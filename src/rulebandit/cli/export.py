@@ -19,7 +19,7 @@ def export(
     from rulebandit.live import export as exporting
 
     log = exporting.export(folder, file, settled)
-    print(f"wrote {log.rows:,} decisions to {file}")
+    print(f"wrote {log.rows:,} decisions to {file}{', a row for each candidate' * log.is_long}")
     if log.pending and settled:
         print(f"left out the latest ones, of which {log.pending:,} may still get a reward")
     elif log.pending:
@@ -30,11 +30,14 @@ def export(
         print(f"cells left out, being of a rare type or column: {log.left_out:,}")
     for name, written in log.context.items():
         if name != written:
-            print(f"the context's column {name!r} is named {written!r} there")
+            print(f"the column {name!r} is named {written!r} there")
     if log.pending and not settled:
         again = shlex.join([str(folder), str(file), "--settled"])
         print(f"next, for a log to learn from, end it before them: rulebandit export {again}")
     elif log.context:
         context = "*,!id,!time,!allowed" if log.restricted else "*,!id,!time"
-        given = shlex.join([str(file), "--context", context])
+        options = ["--context", context]
+        if log.is_long:
+            options = ["--decision", "decision", "--chosen", "chosen", "--context", "*,!time"]
+        given = shlex.join([str(file), *options])
         print(f"next: rulebandit learn {given} --propensity probability --out learned")

@@ -14,6 +14,12 @@ def serve(
     actions: Annotated[
         str | None, typer.Option(metavar="A,B", help="What a new journal chooses among.")
     ] = None,
+    candidates: Annotated[
+        bool,
+        typer.Option(
+            "--candidates", help="Start a journal with no actions: each request brings candidates."
+        ),
+    ] = False,
     agent: Annotated[
         Path | None, typer.Option(help="Start a new journal from this agent.npz instead.")
     ] = None,
@@ -73,6 +79,7 @@ def serve(
     with server.bind(host, port) as listener, Journal(
         folder,
         None if actions is None else [name.strip() for name in actions.split(",")],
+        candidates=candidates,
         agent=start,
         wait=wait,
         default_reward=default_reward,
@@ -87,7 +94,10 @@ def serve(
                 print(f"carrying on after {journal.status().decisions:,} decisions")
             if agent and not journal.is_new:
                 print(f"the journal keeps its own agent; serve a new folder to start from {agent}")
-            print(f"actions: {', '.join(map(str, journal.actions))}")
+            if journal.takes_candidates:
+                print("each request brings its candidates")
+            else:
+                print(f"actions: {', '.join(map(str, journal.actions))}")
             print(f"{100 * journal.explore:g}% of decisions are spread evenly over them")
             print(
                 f"a decision with no reward in {journal.wait:g} s gets {journal.default_reward:g}"
@@ -95,5 +105,5 @@ def serve(
             kept = "for ever" if keep_days is None else f"for {keep_days:g} days"
             print(f"decisions are kept {kept}", flush=True)
 
-        warm_up()
+        warm_up(journal.takes_candidates)
         server.run(create_app(journal, status_page, token), listener, announce)

@@ -8,6 +8,8 @@ A column changes type when a sign test says that another kind is the commoner:
 
     rival - held > Z * sqrt(rival + held)
 
+Its type is *settled* while `held - rival` is at least `SETTLED`.
+
 The thresholds, and the rules by which columns join and give way, are our own heuristics.
 """
 
@@ -26,6 +28,7 @@ from rulebandit.tables.table import Kind
 
 HALF_LIFE = 10_000  # rows. Longer rides out a longer faulty release, and follows a change later
 Z = 3.0  # higher changes type less often under mixed traffic; at 3, twelve cells outvote one
+SETTLED = 30  # cells. Fewer refuses a changed attribute sooner, and lets a few trials fix its type
 FREE_COLUMNS = 40  # so many cost the agent none of its memory, and join at first sight
 # Any more must be in use. Lower bars let in sparser columns, and more junk.
 MIN_SHARE, MIN_CELLS = 0.01, 10
@@ -103,6 +106,11 @@ class Census:
         room = max(MAX_COLUMNS - len(fields), 0)
         return [Field(name, self._columns[name].commonest()) for name in new[:room]]
 
+    def settled(self, fields: Sequence[Field]) -> set[str]:
+        """The agent's columns whose type is beyond doubt."""
+        contests = {known.name: self._contest(known) for known in fields}
+        return {name for name, (held, rival) in contests.items() if held - rival >= SETTLED}
+
     def commonest(self) -> list[Field]:
         """As many columns as a table may have, in order of appearance."""
         kept = set(self._ranked()[:MAX_COLUMNS])
@@ -130,10 +138,14 @@ class Census:
         usage = self._columns.get(known.name) or Usage()
         if known.kind == "boolean" and usage.cells["number"] >= self._bar():
             return True  # numbers need no majority, since they can hold the booleans too
-        numeric, text, date = usage.votes().values()
-        held = {"text": text, "date": date}.get(known.kind, numeric)
-        rival = max(numeric, text, date)
+        held, rival = self._contest(known)
         return rival - held > Z * math.sqrt(rival + held)
+
+    def _contest(self, known: Field) -> tuple[float, float]:
+        """The votes for a column's type, and for the strongest other."""
+        votes = list((self._columns.get(known.name) or Usage()).votes().values())
+        held = votes.pop({"text": 1, "date": 2}.get(known.kind, 0))
+        return held, max(votes)
 
     def _bar(self) -> float:
         return max(MIN_CELLS, MIN_SHARE * self._rows)

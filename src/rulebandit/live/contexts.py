@@ -26,9 +26,10 @@ from rulebandit.tables.table import Column, Kind, Table, as_context, classify, d
 MAX_COLUMNS = 1_000  # in a context, in the agent and in an export
 MAX_NAME_LENGTH = 200
 LOG_COLUMNS = ("id", "time", "action", "probability", "reward", "allowed")
+LONG_LOG_COLUMNS = (*LOG_COLUMNS, "decision", "chosen")
+EXACT = 2.0**53  # a float holds every whole number below this
 
 _LAST_DAY = classify("", date.max)[1]  # a moment late in it would round into the year 10000
-_EXACT = 2.0**53  # a float holds every whole number below this
 _KINDS: dict[type, Kind] = {
     int: "number",
     float: "number",
@@ -45,37 +46,56 @@ class Reading(NamedTuple):
 
     stored: dict[str, Any]
     known: dict[str, Any]  # the cells that fit the agent's columns
-    misfits: list[str]  # the agent's columns whose cells do not
+    misfits: dict[str, int]  # 1 for each of the agent's columns whose cell does not
 
 
-def read(context: Any, schema: Schema) -> Reading:
-    """Refuse a context that cannot be stored, and read any other for an agent with this schema."""
+def read(context: Any, schema: Schema, reserved: tuple[str, ...] = LOG_COLUMNS) -> Reading:
+    """Refuse a context that cannot be stored, and read any other for an agent with this schema.
+    An export keeps the `reserved` names for its own columns."""
     given = as_context(context)
     if len(given) > MAX_COLUMNS:
         raise InputError(f"a context has {len(given):,} columns; the limit is {MAX_COLUMNS:,}")
-    stored, known, misfits = {}, {}, []
+    stored, known, misfits = {}, {}, {}
     for name, value in given.items():
         slot = schema.slots.get(name)
         if slot is not None and _is_usual(value, schema.fields[slot]):
             stored[name] = known[name] = value
             continue
-        kind, cell = _checked(name, value)
+        kind, cell = checked(name, value)
         if kind == "blank":
             continue
         # An agent that learned from an export knows a context's `time` as `context_time`.
-        if slot is None and (alias := _alias(name)) in schema.slots and alias not in given:
+        if (
+            slot is None
+            and (alias := _alias(name, reserved)) in schema.slots
+            and alias not in given
+        ):
             name, slot = alias, schema.slots[alias]
         if slot is not None:
             field = schema.fields[slot]
-            if field.kind == "date" and kind == "text":
-                with suppress(ValueError, OverflowError):
-                    kind, cell = _checked(name, datetime.fromisoformat(cell))
+            if field.kind == "date":
+                kind, cell = checked(name, value, field)
             if kind == field.kind or field.fits(kind, cell):
                 known[name] = decode(kind, cell, []) if kind == "date" else cell
             else:
-                misfits.append(name)
+                misfits[name] = 1
         stored[name] = stored_cell(kind, cell)
     return Reading(stored, known, misfits)
+
+
+def checked(name: str, value: Any, field: Field | None = None) -> tuple[Kind, Any]:
+    """What `classify` gives, if it can be stored. For a field of dates, ISO text is a date."""
+    if type(value) in (int, float) and abs(value) < EXACT:  # whole numbers are shorter in JSON
+        return "number", value
+    kind, cell = classify(name, value)
+    if kind == "text":
+        check_text(f"column {name!r}", cell, MAX_LEVEL_LENGTH)
+        if field and field.kind == "date":
+            with suppress(ValueError, OverflowError):
+                return checked(name, datetime.fromisoformat(cell))
+    elif math.isinf(cell):
+        raise InputError(f"column {name!r} holds {value}; give a finite number or a blank")
+    return kind, min(cell, _LAST_DAY) if kind == "date" else cell
 
 
 def stored_cell(kind: Kind, cell: Any) -> Any:
@@ -99,7 +119,7 @@ class Batch:
     def parts(self, name: str) -> list[Column]:
         """A column's cells of each kind that it holds, with the other kinds blank."""
         if name not in self._parts:
-            cells = [row.get(name) for row in self._rows]
+            cells = self._cells(name)
             kinds = sorted({_KINDS[each] for each in set(map(type, cells)) - {NoneType}})
             self._parts[name] = [_part(cells, kind, mixed=len(kinds) > 1) for kind in kinds]
         return self._parts[name]
@@ -107,6 +127,9 @@ class Batch:
     def table(self, fields: Iterable[Field]) -> Table:
         """These columns, in which a cell that does not fit is missing."""
         return Table({field.name: self._column(field) for field in fields}, len(self))
+
+    def _cells(self, name: str) -> list[Any]:
+        return [row.get(name) for row in self._rows]
 
     def _column(self, field: Field) -> Column:
         codes, levels = np.full(len(self), np.nan), []
@@ -125,9 +148,9 @@ def check_text(what: str, text: str, limit: int) -> None:
         raise InputError(f"{what} holds {text!r}, which is not valid text")
 
 
-def exported_name(name: str) -> str:
+def exported_name(name: str, reserved: tuple[str, ...]) -> str:
     """Sets a context's column apart from the exported log's own."""
-    return f"context_{name}" if name.strip().lower() in LOG_COLUMNS else name
+    return f"context_{name}" if name.strip().lower() in reserved else name
 
 
 def _is_usual(value: Any, field: Field) -> bool:
@@ -136,28 +159,16 @@ def _is_usual(value: Any, field: Field) -> bool:
         return False
     if field.kind == "text":
         return value in field.codes and bool(value.isprintable())
-    return field.kind != "date" and bool(abs(value) < _EXACT)
-
-
-def _checked(name: str, value: Any) -> tuple[Kind, Any]:
-    """What `classify` gives, if it can be stored."""
-    if type(value) in (int, float) and abs(value) < _EXACT:  # whole numbers are shorter in JSON
-        return "number", value
-    kind, cell = classify(name, value)
-    if kind == "text":
-        check_text(f"column {name!r}", cell, MAX_LEVEL_LENGTH)
-    elif math.isinf(cell):
-        raise InputError(f"column {name!r} holds {value}; give a finite number or a blank")
-    return kind, min(cell, _LAST_DAY) if kind == "date" else cell
+    return field.kind != "date" and bool(abs(value) < EXACT)
 
 
 @lru_cache(maxsize=MAX_COLUMNS)
-def _alias(name: str) -> str:
+def _alias(name: str, reserved: tuple[str, ...]) -> str:
     """The exported name of a new column, if it can be stored."""
     check_text("a column's name", name, MAX_NAME_LENGTH)
     if not name.strip():
         raise InputError("a column's name is blank; name it")
-    return exported_name(name)
+    return exported_name(name, reserved)
 
 
 def _part(cells: list[Any], kind: Kind, mixed: bool) -> Column:

@@ -71,7 +71,8 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
 
 
 def actions(db: sqlite3.Connection) -> list[tuple[Any, int | None]]:
-    """Each action, with the position at which it was added unless it was there at the start."""
+    """Each action, with the position at which it was added unless it was there at the start. A
+    journal of candidates has none."""
     rows = db.execute("SELECT name, position FROM actions ORDER BY number")
     return [(json.loads(name), position) for name, position in rows]
 

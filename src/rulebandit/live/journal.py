@@ -5,23 +5,24 @@ import logging
 import math
 import os
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
-from rulebandit.core.actions import Named, as_list
+from rulebandit.core.actions import CANDIDATES, Actions, Candidates, Named, as_list
 from rulebandit.core.errors import InputError, real
 from rulebandit.core.saving import PathLike
 from rulebandit.learners.base import MAX_REWARD
 from rulebandit.learners.rulebandit.agent import RuleBandit
 from rulebandit.live import database, snapshots
 from rulebandit.live.contexts import MAX_NAME_LENGTH, check_text
-from rulebandit.live.decider import Decider, Request, Ticket
+from rulebandit.live.decider import Decider, Draft, Request, Ticket
 from rulebandit.live.export import Export, export
 from rulebandit.live.store import Settings, Store
 from rulebandit.live.trainer import Trainer
-from rulebandit.live.training import FIRST_AGENT
+from rulebandit.live.training import FIRST_AGENT, listed
+from rulebandit.tables.candidates import CandidateSets, are_sets
 from rulebandit.tables.frames import aligned, as_table
 
 Outcome = Literal["accepted", "duplicate", "conflict", "expired", "unknown"]
@@ -49,7 +50,8 @@ class Journal:
     ----------
     folder : created if it is new. An existing journal carries on where it stopped.
     actions : what a new journal chooses among.
-    agent : a `RuleBandit` for a new journal to start from, instead of `actions`. It is copied.
+    candidates : true for a new journal that has no actions, and is given candidates in each call.
+    agent : a `RuleBandit` for a new journal to start from, instead of either. It is copied.
     wait : seconds until a decision with no reward gets `default_reward`. At first 600.
     default_reward : unless it is given, 0 or the lowest reward reported, whichever is lower.
     explore : the share of decisions spread evenly over the allowed actions, so that the log can
@@ -64,6 +66,7 @@ class Journal:
         folder: PathLike,
         actions: Iterable[Any] | None = None,
         *,
+        candidates: bool = False,
         agent: RuleBandit | None = None,
         wait: float | None = None,
         default_reward: float | None = None,
@@ -79,7 +82,7 @@ class Journal:
         if explore is not None:
             explore = real("explore", explore, 0, 1)
         keep = None if keep_days is None else 86_400 * real("the days to keep", keep_days, 0)
-        first = _first_agent(actions, agent, seed)
+        first = _first_agent(_asked_actions(actions, candidates), agent, seed)
         if first is None and not (self.folder / database.NAME).is_file():
             raise _nothing_to_start_from(self.folder)
         if self.folder.is_file():
@@ -95,7 +98,7 @@ class Journal:
                 if self.is_new:
                     _create(store, first)
                 elif first is not None:
-                    _check_same_actions(store, list(first.actions))
+                    _check_same_actions(store, listed(first))
                 settings = store.settings(wait, default_reward, explore)
                 self.wait, self.explore = settings.wait, settings.explore
                 self._decider = Decider(store, seed)
@@ -106,8 +109,13 @@ class Journal:
             self._close = weakref.finalize(self, _close, opened.pop_all(), self._pid)
 
     @property
-    def actions(self) -> list[Any]:
-        return list(self._trainer.actor.actions)
+    def actions(self) -> Sequence[Any]:
+        """A list, or `CANDIDATES`."""
+        return listed(self._trainer.actor) or CANDIDATES
+
+    @property
+    def takes_candidates(self) -> bool:
+        return self._trainer.actor.actions is CANDIDATES
 
     @property
     def default_reward(self) -> float:
@@ -116,15 +124,32 @@ class Journal:
             return self._store.default_reward()
 
     def decide(
-        self, context: Any, allowed: Iterable[Any] | None = None, id: str | None = None
+        self,
+        context: Any,
+        allowed: Iterable[Any] | None = None,
+        id: str | None = None,
+        *,
+        candidates: Any = None,
     ) -> Ticket:
-        """Choose an action and record it. With your own `id`, a retry gets the same ticket."""
-        return self.answer([Request(context, allowed, id)])[0]
+        """Choose an action and record it. With your own `id`, a retry gets the same ticket.
+
+        `candidates` are dicts or any table. The ticket's action is then the chosen one, and it also
+        has that one's `position`.
+        """
+        return self.answer([Request(context, allowed, id, candidates)])[0]
 
     def decide_many(
-        self, table: Any, allowed: Iterable[Any] | None = None, ids: Iterable[str] | None = None
+        self,
+        table: Any,
+        allowed: Iterable[Any] | None = None,
+        ids: Iterable[str] | None = None,
+        *,
+        candidates: Any = None,
     ) -> list[Ticket]:
-        """`decide` for each row of a table. If any row is refused, none is recorded."""
+        """`decide` for each row of a table. If any row is refused, none is recorded.
+
+        `candidates` is one set for all rows, or a list with a set for each.
+        """
         contexts = table if isinstance(table, list) else as_table(table).records()
         names = (
             [None] * len(contexts) if ids is None else as_list("ids", aligned(table, ids, "ids"))
@@ -132,12 +157,22 @@ class Journal:
         if len(names) != len(contexts):
             raise InputError(f"{len(contexts)} rows and {len(names)} ids: give one id per row")
         allowed = None if allowed is None else as_list("allowed", allowed)
-        return self.answer([Request(c, allowed, id) for c, id in zip(contexts, names, strict=True)])
+        rows = zip(contexts, names, _a_set_each(candidates, len(contexts)), strict=True)
+        return self.answer([Request(context, allowed, id, offer) for context, id, offer in rows])
 
     def answer(self, requests: list[Request]) -> list[Ticket]:
-        """`decide` for requests that each have their own allowed set, all or none."""
+        """`decide` for requests that each have their own allowed set or candidates, all or none."""
+        return self.record(self.draft(requests))
+
+    def draft(self, requests: list[Request]) -> list[Draft]:
+        """The first half of `answer`: it checks and chooses, and holds up no write meanwhile."""
+        self._check_open()
+        return self._decider.draft(requests, self._trainer.actor, self._trainer.settled)
+
+    def record(self, drafts: list[Draft]) -> list[Ticket]:
+        """The second half of `answer`."""
         with self.together():
-            return self._decider.answer(requests, self._trainer.actor)
+            return self._decider.record(drafts, self._trainer.actor.actions)
 
     def reward(self, id: str, reward: float) -> Outcome:
         """Give a decision its reward. Only the first one within the wait is "accepted".
@@ -163,6 +198,8 @@ class Journal:
     def add_action(self, name: Any) -> None:
         """Offer another action from now on. Adding one that is there already does nothing."""
         self._check_open()
+        if self.takes_candidates:
+            raise InputError("this journal has no list of actions; offer it among the candidates")
         self._trainer.add_action(_action_name(name))
 
     def together(self) -> AbstractContextManager[None]:
@@ -262,13 +299,43 @@ def _close(opened: ExitStack, pid: int) -> None:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(opened))
 
 
-def _first_agent(actions: Any, agent: RuleBandit | None, seed: int | None) -> RuleBandit | None:
+def _a_set_each(candidates: Any, rows: int) -> list[Any]:
+    if not are_sets(candidates):
+        return [candidates] * rows
+    if len(candidates) != rows:
+        raise InputError(
+            f"{rows} rows and {len(candidates)} sets of candidates: "
+            "give one set for each row, or one for them all"
+        )
+    if isinstance(candidates, CandidateSets):
+        return [*map(candidates.records, range(rows))]
+    return list(candidates)
+
+
+def _asked_actions(actions: Any, candidates: Any) -> Actions | None:
+    if not isinstance(candidates, bool):
+        raise InputError("candidates is True or False here; give the candidates to each decision")
+    if actions is None:
+        return CANDIDATES if candidates else None
+    if isinstance(actions, Candidates):
+        return actions
+    if candidates:
+        raise InputError("a journal has actions or takes candidates; ask for only one of these")
+    return Named(actions)
+
+
+def _first_agent(
+    actions: Actions | None, agent: RuleBandit | None, seed: int | None
+) -> RuleBandit | None:
     if agent is None:
-        return None if actions is None else RuleBandit([*map(_action_name, Named(actions))], seed)
+        if isinstance(actions, Named):
+            actions = Named(map(_action_name, actions))
+        return None if actions is None else RuleBandit(actions, seed)
     if not isinstance(agent, RuleBandit):
         raise InputError(f"a journal starts from a RuleBandit, not from {type(agent).__name__}")
-    if actions is not None and set(Named(actions)) != set(agent.actions):
-        raise InputError(f"the agent has its own actions, {agent.actions}; leave the actions out")
+    asked = [] if actions is None or actions is CANDIDATES else actions
+    if actions is not None and set(asked) != set(listed(agent)):
+        raise InputError(f"the agent {_choosing(listed(agent))}; give it alone")
     return agent
 
 
@@ -287,9 +354,7 @@ def _create(store: Store, agent: RuleBandit | None) -> None:
     if agent is None:
         raise _nothing_to_start_from(store.folder)
     snapshots.save(store.folder, agent, 0)
-    store.create(
-        list(agent.actions), Settings(explore=agent.explore) if agent.explore else Settings()
-    )
+    store.create(listed(agent), Settings(explore=agent.explore) if agent.explore else Settings())
     store.set_blob(FIRST_AGENT, snapshots.as_bytes(agent))
 
 
@@ -298,10 +363,17 @@ def _check_same_actions(store: Store, given: list[Any]) -> None:
     known = dict(store.actions())
     if not {name for name, added in known.items() if added is None} <= set(given) <= set(known):
         raise InputError(
-            f"{store.folder} has the actions {list(known)}, not {given}; "
-            "leave the actions out, or use another folder"
+            f"{store.folder} {_choosing(list(known))}, not {given or 'candidates'}; "
+            "give the folder alone, or use another"
         )
 
 
+def _choosing(actions: list[Any]) -> str:
+    return f"has the actions {actions}" if actions else "takes candidates"
+
+
 def _nothing_to_start_from(folder: Path) -> InputError:
-    return InputError(f"{folder} holds no journal yet; give actions, or an agent to start from")
+    return InputError(
+        f"{folder} holds no journal yet; to start one, give actions or an agent, or have it take "
+        "candidates (--candidates, or candidates=True)"
+    )

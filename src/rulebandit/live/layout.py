@@ -21,7 +21,7 @@ CREATE TABLE state (  -- one row
     released INTEGER NOT NULL DEFAULT 0,  -- and up to this one, learned once they have a reward
     forgotten INTEGER NOT NULL DEFAULT 0  -- the snapshot holds no example up to this position
 );
-CREATE TABLE actions (
+CREATE TABLE actions (  -- none in a journal of candidates
     number INTEGER PRIMARY KEY,
     name TEXT NOT NULL,  -- JSON
     position INTEGER  -- where among the examples it joined the agent, or NULL for the start
@@ -31,9 +31,9 @@ CREATE TABLE decisions (
     id TEXT NOT NULL UNIQUE,
     time REAL NOT NULL,  -- by the computer's clock
     clock REAL NOT NULL,  -- by the journal's
-    context TEXT NOT NULL,  -- JSON
+    context TEXT NOT NULL,  -- JSON, with the attributes of a chosen candidate
     allowed TEXT,  -- JSON
-    action INTEGER NOT NULL,
+    action INTEGER NOT NULL,  -- its number, or a candidate's position in its set
     probability REAL NOT NULL,
     reward REAL,
     reported INTEGER  -- 0 where the reward is the default
@@ -50,6 +50,26 @@ BEGIN INSERT INTO examples (decision) VALUES (new.number); END;
 PRAGMA user_version = {FORMAT}
 """.split(";\n")
 
+# Only a journal of candidates has these. A set is stored once, for as long as a decision has it.
+_TABLES_OF_SETS = """
+CREATE TABLE sets (number INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, cells BLOB NOT NULL);
+CREATE TABLE offers (
+    decision INTEGER PRIMARY KEY,
+    offered INTEGER NOT NULL,  -- the number of a set
+    size INTEGER NOT NULL
+);
+CREATE INDEX offers_of_set ON offers (offered);
+CREATE TRIGGER pruned_offer AFTER DELETE ON decisions
+BEGIN DELETE FROM offers WHERE decision = old.number; END;
+CREATE TRIGGER unused_set AFTER DELETE ON offers
+WHEN NOT EXISTS (SELECT 1 FROM offers WHERE offered = old.offered)
+BEGIN DELETE FROM sets WHERE number = old.offered; END
+""".split(";\n")  # noqa: SIM905
+
+OFFERED = (  # decisions, each with the size and the cells of its set
+    "decisions CROSS JOIN offers ON decision = decisions.number"
+    " CROSS JOIN sets ON sets.number = offered"
+)
 DEFAULT_REWARD = "ifnull(default_reward, lowest_reward)"
 
 
@@ -58,8 +78,8 @@ def format_of(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def create(db: sqlite3.Connection) -> None:
-    for statement in _TABLES:
+def create(db: sqlite3.Connection, candidates: bool = False) -> None:
+    for statement in _TABLES + _TABLES_OF_SETS * candidates:
         db.execute(statement)
 
 

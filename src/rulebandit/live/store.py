@@ -1,5 +1,6 @@
 """Every statement that the journal's writer runs."""
 
+import hashlib
 import json
 import threading
 from collections.abc import Iterator, Mapping
@@ -12,6 +13,7 @@ import numpy as np
 
 from rulebandit.live import database, layout
 from rulebandit.live.clock import MAX_DRIFT, Clock
+from rulebandit.live.sets import PackedSet
 
 BATCH = 2_000  # rows per step of background work: more is quicker, and holds decisions up longer
 # Where only successes are reported, they arrive long before failures time out. Learning each
@@ -24,7 +26,7 @@ Example = tuple[str, str | None, int, float]  # the context, allowed set, action
 
 
 class Record(NamedTuple):
-    """A stored decision. `action` is an index; `context` and `allowed` are JSON."""
+    """A stored decision. `action` is an index or a position; `context` and `allowed` are JSON."""
 
     id: str
     time: float
@@ -83,7 +85,7 @@ class Store:
         return not layout.format_of(self._db)
 
     def create(self, actions: list[Any], settings: Settings) -> None:
-        layout.create(self._db)
+        layout.create(self._db, candidates=not actions)
         self._db.execute(
             "INSERT INTO state (wait, default_reward, explore) VALUES (?,?,?)", settings
         )
@@ -154,6 +156,22 @@ class Store:
     def add(self, records: list[Record]) -> None:
         self._db.executemany(_INSERT, records)
 
+    def add_sets(self, offers: Mapping[str, PackedSet]) -> None:
+        """Keep what was on offer in each of these decisions, which have just been added."""
+        digests = {each: hashlib.sha256(each.cells).digest()[:16] for each in {*offers.values()}}
+        self._db.executemany(
+            "INSERT INTO sets (digest, cells) VALUES (?, ?) ON CONFLICT DO NOTHING",
+            [(digest, each.cells) for each, digest in digests.items()],
+        )
+        self._db.executemany(
+            "INSERT INTO offers SELECT decisions.number, sets.number, ? FROM decisions, sets"
+            " WHERE id = ? AND digest = ?",
+            [(each.size, id, digests[each]) for id, each in offers.items()],
+        )
+
+    def set_of(self, id: str) -> PackedSet:
+        return PackedSet(*self._row(f"SELECT size, cells FROM {layout.OFFERED} WHERE id = ?", id))
+
     def reward(self, id: str, reward: float, since: float) -> bool:
         """Keep the reward, if the decision was made after `since` and has none yet."""
         update = self._db.execute(
@@ -200,6 +218,15 @@ class Store:
             " WHERE position > ? AND position <= ? ORDER BY position",
             (start, end),
         ).fetchall()
+
+    def set_sizes(self, start: int, end: int) -> list[int]:
+        """Of the examples after position `start`, up to `end`."""
+        return [size for (size,) in self._db.execute(f"SELECT size FROM {_OFFERS}", (start, end))]
+
+    def sets(self, start: int, end: int) -> list[PackedSet]:
+        """Of the examples after position `start`, up to `end`."""
+        query = f"SELECT size, (SELECT cells FROM sets WHERE number = offered) FROM {_OFFERS}"
+        return [*map(PackedSet._make, self._db.execute(query, (start, end)))]
 
     def pruned(self) -> int:
         """The position up to which examples have been deleted."""
@@ -252,3 +279,7 @@ class Store:
 _FIELDS = ", ".join(Record._fields)
 _INSERT = f"INSERT INTO decisions ({_FIELDS}) VALUES ({', '.join('?' * len(Record._fields))})"
 _EXAMPLES = "examples CROSS JOIN decisions ON number = decision"
+_OFFERS = (
+    "examples CROSS JOIN offers USING (decision)"
+    " WHERE position > ? AND position <= ? ORDER BY position"
+)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from rulebandit.core.actions import CANDIDATES
 from rulebandit.core.errors import InputError
 from rulebandit.learners.rulebandit.agent import RuleBandit
 from rulebandit.live.store import BATCH, Settings, Store
@@ -30,7 +31,8 @@ log = logging.getLogger("rulebandit")
 
 
 class Trainer:
-    """Says when to learn, save and prune. `actor` is a recent copy of the agent, to decide with."""
+    """Says when to learn, save and prune. `actor` is a recent copy of the agent, to decide with,
+    and `settled` names those of its columns whose type is beyond doubt."""
 
     def __init__(self, store: Store, settings: Settings, keep: float | None) -> None:
         self._store, self._settings = store, settings
@@ -135,6 +137,7 @@ class Trainer:
             start = time.thread_time()
             actor = self.copy()
             actor.explore = self._settings.explore
+            self.settled = self.training.settled()
             self.actor, self._copied = actor, self.training.version
             self._copy_due: float = time.monotonic() + (time.thread_time() - start) / COPY_SHARE
 
@@ -169,12 +172,14 @@ class Trainer:
             return batch(*arguments)
 
 
-def warm_up() -> None:
+def warm_up(candidates: bool) -> None:
     """Compile all that serving runs, on a throwaway agent, so that no request waits for it."""
-    agent = RuleBandit([0, 1], seed=0, window=500)  # small, so that it fills and is thinned
+    agent = RuleBandit(CANDIDATES if candidates else [0, 1], seed=0, window=500)  # it is thinned
     steps = np.arange(1000)
     rewards = np.where(steps % 97, (steps % 3 > 0) == steps % 2, 100)  # with a tail
-    agent.learn_many({"x": steps % 3 / 2}, steps % 2, rewards)
-    agent.act({"y": 0})  # a new column between refits
+    offer = [{"id": "a", "y": 0}, {"id": "b", "y": 1}] if candidates else None
+    actions = [offer[step % 2] for step in steps] if offer else steps % 2
+    agent.learn_many({"x": steps % 3 / 2}, actions, rewards, candidates=offer)
+    agent.act({"z": 0}, candidates=offer)  # a new column between refits
     agent.forget(before=900)
     agent.policy()

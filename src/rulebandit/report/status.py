@@ -1,7 +1,7 @@
-"""The service's status page: the current rules, reward over time and traffic per action."""
+"""The service's status page: the current rules, reward over time, and what was chosen among."""
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from markupsafe import Markup
@@ -13,6 +13,7 @@ from rulebandit.report.figures import COLOURS, inline_svg, new_figure
 from rulebandit.report.html import render
 from rulebandit.rules.conditions import shown
 from rulebandit.rules.policy import Policy
+from rulebandit.rules.scorecard import Scorecard
 
 if TYPE_CHECKING:
     from rulebandit.live.activity import Activity
@@ -25,8 +26,7 @@ _LISTED = 50  # actions
 _MISFITS = 5  # columns
 
 
-def status_page(journal: "Journal", policy: Policy, activity: "Activity") -> str:
-    busiest = np.argsort(-np.bincount(activity.actions, minlength=len(activity.names)), stable=True)
+def status_page(journal: "Journal", policy: Policy | Scorecard, activity: "Activity") -> str:
     return render(
         "status.html",
         journal=journal,
@@ -36,11 +36,22 @@ def status_page(journal: "Journal", policy: Policy, activity: "Activity") -> str
         policy=policy,
         step=activity.step,
         mean=_mean(activity.rewards),
-        rewards=_reward_figure(activity),
-        traffic=_traffic_figure(activity, busiest),
-        actions=[_action_row(activity, action) for action in busiest[:_LISTED]],
-        unlisted=len(busiest[_LISTED:]),
+        rewards=_mean_figure(activity, activity.rewards, "Reward per decision"),
+        **(_of_candidates if journal.takes_candidates else _of_actions)(activity),
     )
+
+
+def _of_actions(activity: "Activity") -> dict[str, Any]:
+    busiest = np.argsort(-np.bincount(activity.actions, minlength=len(activity.names)), stable=True)
+    return {
+        "traffic": _traffic_figure(activity, busiest),
+        "actions": [_action_row(activity, action) for action in busiest[:_LISTED]],
+        "unlisted": len(busiest[_LISTED:]),
+    }
+
+
+def _of_candidates(activity: "Activity") -> dict[str, Any]:
+    return {"traffic": _mean_figure(activity, activity.sizes, "Candidates per decision", 0)}
 
 
 def _action_row(activity: "Activity", action: int) -> list[str]:
@@ -57,19 +68,23 @@ def _mean(rewards: Floats) -> str:
     return f"{known.mean():,.0f}" if 100 <= abs(known.mean()) < 1e12 else f"{known.mean():z#.3g}"
 
 
-def _reward_figure(activity: "Activity") -> Markup | None:
-    settled = ~np.isnan(activity.rewards)
-    times, rewards = activity.times[settled], activity.rewards[settled]
+def _mean_figure(
+    activity: "Activity", values: Floats, title: str, floor: float | None = None
+) -> Markup | None:
+    known = ~np.isnan(values)
+    times, values = activity.times[known], values[known]
     if not (parts := _stretches(len(times))):
         return None
-    means = np.array([rewards[part].mean() for part in parts])
-    margins = np.array([1.96 * rewards[part].std(ddof=1) / len(part) ** 0.5 for part in parts])
+    means = np.array([values[part].mean() for part in parts])
+    margins = np.array([1.96 * values[part].std(ddof=1) / len(part) ** 0.5 for part in parts])
     with new_figure(4.4, 3.1) as figure:
         axes = figure.subplots()
         moments = _time_axis(axes, activity, times, parts)
         axes.fill_between(moments, means - margins, means + margins, alpha=0.18, linewidth=0)
         axes.plot(moments, means)
-        axes.set_title("Reward per decision")
+        axes.set_title(title)
+        if floor is not None:
+            axes.set_ylim(floor, 1.15 * (means + margins).max())
         return inline_svg(figure)
 
 

@@ -16,13 +16,17 @@ from rulebandit.live.activity import Activity, activity
 from rulebandit.live.journal import Journal
 from rulebandit.live.service import messages
 from rulebandit.live.service.access import AccessControl
-from rulebandit.live.service.bodies import BodyRoutes, explanation
+from rulebandit.live.service.bodies import MAX_BODY, MAX_BODY_OF_CANDIDATES, BodyRoutes, explanation
 from rulebandit.live.service.group_commit import GroupCommit
 from rulebandit.live.service.metrics import Metrics
 from rulebandit.live.store import Settings
 from rulebandit.rules.policy import Policy
+from rulebandit.rules.scorecard import Scorecard
 
-Page = Callable[[Journal, Policy, Activity], str]
+Page = Callable[[Journal, Policy | Scorecard, Activity], str]
+
+# A request with more is drafted in a thread: that is slower, but others are answered meanwhile.
+MANY_CANDIDATES = 500
 
 _UNUSED_REWARDS = {
     "unknown": (404, "no decision has this id; it may have been pruned"),
@@ -31,7 +35,10 @@ _UNUSED_REWARDS = {
 }
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": messages.Refusal, "description": "Refused. Nothing has changed."},
-    503: {"model": messages.Refusal, "description": "The journal cannot be written. Try again."},
+    503: {
+        "model": messages.Refusal,
+        "description": "The journal cannot be written, or is busy. Try again.",
+    },
 }
 
 
@@ -49,7 +56,8 @@ def create_app(journal: Journal, page: Page, token: str | None = None) -> FastAP
     _add_writing(app, journal, commits, metrics)
     _add_reading(app, journal, commits, metrics, page)
     app.add_exception_handler(OSError, lambda request, error: explanation(error))
-    app.add_middleware(BodyRoutes, routes=app.routes)
+    limit = MAX_BODY_OF_CANDIDATES if journal.takes_candidates else MAX_BODY
+    app.add_middleware(BodyRoutes, routes=app.routes, limit=limit)
     app.add_middleware(AccessControl, token=token)
     app.add_middleware(metrics.timing)
     if token:
@@ -63,16 +71,25 @@ def create_app(journal: Journal, page: Page, token: str | None = None) -> FastAP
 
 
 def _add_writing(app: FastAPI, journal: Journal, commits: GroupCommit, metrics: Metrics) -> None:
+    turn = asyncio.Lock()  # a second thread would only take more of the GIL from the event loop
+
     async def answer(asked: list[messages.NewDecision]) -> list[dict[str, Any]]:
-        requests = [decider.Request(each.context, each.allowed, each.id) for each in asked]
-        tickets = await commits.run(lambda: journal.answer(requests))
-        for ticket in tickets:
-            metrics.actions[ticket.action] += 1
+        requests = [
+            decider.Request(each.context, each.allowed, each.id, each.candidates) for each in asked
+        ]
+        if sum([len(each.candidates) for each in asked if each.candidates]) > MANY_CANDIDATES:
+            async with turn:
+                drafts = await asyncio.to_thread(journal.draft, requests)
+        else:
+            drafts = journal.draft(requests)
+        tickets = await commits.run(lambda: journal.record(drafts))
+        for ticket, request in zip(tickets, requests, strict=True):
+            metrics.count(ticket, request.candidates)
         return [ticket._asdict() for ticket in tickets]
 
     @app.post("/decisions", response_model=messages.Decision)
     async def decide(body: messages.NewDecision) -> Any:
-        """Choose an action for a context. The decision is on disk before it is answered."""
+        """Choose an action or a candidate. The decision is on disk before it is answered."""
         return (await answer([body]))[0]
 
     @app.post("/decisions/{id}/reward", response_model=messages.Result)
@@ -112,14 +129,14 @@ def _add_reading(
     turn = threading.Lock()
 
     @lru_cache(maxsize=1)
-    def policy_at(version: object) -> Policy:
+    def policy_at(version: object) -> Any:
         return journal.agent().policy()
 
     @app.get("/policy")
     def policy() -> dict[str, Any]:
-        """The current rules. Saved as a file, this is what `apply` and `evaluate` read."""
+        """The current rules or scorecard, as a file that `apply` and `evaluate` read."""
         with turn:
-            return policy_at(journal.version).to_dict()
+            return dict(policy_at(journal.version).to_dict())
 
     @app.get("/", response_class=HTMLResponse, include_in_schema=False)
     def status_page() -> str:
@@ -131,7 +148,8 @@ def _add_reading(
         """Actions, settings, the decisions at each stage, and the cells that did not fit."""
         settings = {name: getattr(journal, name) for name in Settings._fields}
         counts = {**journal.status()._asdict(), "misfits": journal.misfits()}
-        return {"actions": journal.actions, **counts, **settings}
+        actions = None if journal.takes_candidates else journal.actions
+        return {"actions": actions, **counts, **settings}
 
     @app.get("/health", response_model=messages.Health)
     async def health() -> Any:

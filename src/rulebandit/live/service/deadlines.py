@@ -6,7 +6,7 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 REQUEST_SECONDS = 10.0  # to arrive whole: fewer frees memory sooner, and cuts off slower links
-MAX_BYTES = 1 << 26  # of all unfinished requests together; room for 32 of the largest
+MAX_BYTES = 1 << 26  # of all unfinished requests together; room for 8 of the largest
 CONNECTION_BYTES = 1 << 14  # about what a connection costs before it has sent anything
 
 

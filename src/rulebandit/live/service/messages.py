@@ -8,11 +8,13 @@ from rulebandit.core.actions import MAX_ACTIONS
 from rulebandit.live.contexts import MAX_COLUMNS, MAX_NAME_LENGTH
 from rulebandit.live.decider import ID
 from rulebandit.live.journal import Outcome
+from rulebandit.tables.candidates import MAX_CANDIDATES
 from rulebandit.tables.schema import MAX_LEVEL_LENGTH
 
 MAX_BATCH = 1_000
 
-# The journal checks these three, in its own words. Here they are only described.
+# The journal checks these three and the number of candidates, in its own words. Here they
+# are only described.
 _CELL = {"type": ["string", "number", "boolean", "null"], "maxLength": MAX_LEVEL_LENGTH}
 Context = Annotated[
     dict[str, Any],
@@ -32,6 +34,12 @@ class NewDecision(Body):
     context: Context = Field(max_length=MAX_COLUMNS, examples=[{"device": "mobile", "age": 27}])
     allowed: list[Action] | None = Field(
         None, min_length=1, max_length=MAX_ACTIONS, description="Choose only among these actions."
+    )
+    candidates: Annotated[list[Context], Field(fail_fast=True)] | None = Field(
+        None,
+        description="For a journal with no actions: what to choose among, each with its attributes "
+        "and perhaps an `id`.",
+        json_schema_extra={"minItems": 1, "maxItems": MAX_CANDIDATES},
     )
     id: Id | None = Field(None, description="An id of your own, which makes a retry harmless.")
 
@@ -58,8 +66,9 @@ class NewAction(Body):
 
 class Decision(BaseModel):
     id: str
-    action: Action
+    action: Action | Context = Field(description="An action, or a candidate as it was sent.")
     probability: float
+    position: int | None = Field(None, description="Of the candidate in its list, from 0.")
 
 
 class Decisions(BaseModel):
@@ -78,7 +87,8 @@ class Actions(BaseModel):
     actions: list[Action]
 
 
-class Status(Actions):
+class Status(BaseModel):
+    actions: list[Action] | None = Field(description="Null if each request brings candidates.")
     decisions: int
     waiting: int = Field(description="Decisions whose reward, or an earlier one's, is still due.")
     queued: int = Field(description="Decisions that are ready to be learned.")

@@ -1,0 +1,194 @@
+"""Sets of candidates as a journal stores them: a JSON list for each attribute, compressed.
+
+Cells are stored as those of a context are. An attribute has one type within a set, and a set says
+nothing of any other. The chosen candidate's cells are also stored among those of its context, named
+with the `PREFIX`, so the census and the agent follow them without unpacking a set.
+"""
+
+import json
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache
+from itertools import chain, repeat
+from types import NoneType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulebandit.core.errors import InputError
+from rulebandit.live import contexts
+from rulebandit.live.contexts import EXACT, MAX_COLUMNS, MAX_NAME_LENGTH, Batch
+from rulebandit.tables.candidates import (
+    PREFIX,
+    CandidateSets,
+    as_candidates,
+    as_records,
+    candidate_reader,
+    check_set,
+)
+from rulebandit.tables.schema import MAX_LEVEL_LENGTH, Field, Schema
+from rulebandit.tables.table import Kind, Table, decode
+
+MAX_CELLS = 1_000_000  # of a set, blanks included
+
+Columns = dict[str, list[Any]]
+
+
+class PackedSet(NamedTuple):
+    size: int
+    cells: bytes
+
+    def columns(self) -> Columns:
+        return json.loads(zlib.decompress(self.cells))  # type: ignore[no-any-return]
+
+    def is_like(self, other: "PackedSet") -> bool:
+        """Whether both hold the same candidates, however their keys and numbers were written."""
+        return self == other or (self.size == other.size and self.columns() == other.columns())
+
+
+class Misfit(NamedTuple):
+    """An attribute whose cells do not fit the agent's."""
+
+    name: str
+    known: Kind
+    given: Kind
+    cells: int
+
+
+class Reading(NamedTuple):
+    """A set that has been checked."""
+
+    stored: Columns
+    packed: PackedSet
+    known: list[dict[str, Any]]  # each candidate's cells that fit the agent's attributes
+    misfits: list[Misfit]
+    given: Callable[[int], Any]  # the candidate at a position, as the user has it
+
+    def cells(self, position: int) -> dict[str, Any]:
+        """Those of one candidate, to store beside a context's."""
+        cells = ((name, column[position]) for name, column in self.stored.items())
+        return {PREFIX + name: cell for name, cell in cells if cell is not None}
+
+
+def read(candidates: Any, attributes: Schema) -> Reading:
+    """Refuse a set that cannot be stored, and read any other for an agent with these attributes."""
+    size, given = _columns(candidates)
+    stored, known, misfits = {}, {}, []
+    for name, values in given.items():
+        slot = attributes.slots.get(name)
+        field = None if slot is None else attributes.fields[slot]
+        kind, cells = _usual_kind(values, field), values
+        if kind is None:
+            kind, cells = _checked(name, values, field)
+        if kind == "blank":
+            continue
+        stored[name] = cells
+        if field is None:
+            _check_name(name)
+        elif kind == field.kind == "date":
+            known[name] = [cell and decode(kind, cell["days"], []) for cell in cells]
+        elif kind == field.kind or all(field.fits(kind, c) for c in cells if c is not None):
+            known[name] = cells
+        else:
+            misfits.append(Misfit(name, field.kind, kind, size - cells.count(None)))
+    rows = zip(*known.values(), strict=True) if known else repeat((), size)
+    packed = PackedSet(size, zlib.compress(contexts.to_json(stored).encode(), 1))
+    records = [*map(dict, map(zip, repeat(known), rows))]
+    return Reading(stored, packed, records, misfits, cache(candidate_reader(candidates)))
+
+
+class SetBatch(Batch):
+    """Many stored sets as a row for each candidate. Its columns are named with the `PREFIX`."""
+
+    def __init__(self, packed: Sequence[PackedSet]) -> None:
+        distinct = {each: each.columns() for each in set(packed)}
+        self._sets = [(each.size, distinct[each]) for each in packed]
+        self._parts = {}
+        self.starts = np.cumsum([0, *(each.size for each in packed)])
+        self.names = Counter()
+        for size, columns in self._sets:
+            self.names.update({PREFIX + n: size - c.count(None) for n, c in columns.items()})
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    def sets(self, fields: Iterable[Field]) -> CandidateSets:
+        """With these attributes, in which a cell that does not fit is missing."""
+        table = self.table(field for field in fields if field.name in self.names)
+        return CandidateSets(sides(table)[1], self.starts)
+
+    def _cells(self, name: str) -> list[Any]:
+        name = name.removeprefix(PREFIX)
+        parts = (columns.get(name) or repeat(None, size) for size, columns in self._sets)
+        return [*chain.from_iterable(parts)]
+
+
+def sides(table: Table) -> tuple[Table, Table]:
+    """A table's columns of the context, and its attributes without their `PREFIX`."""
+    attributes = {n.removeprefix(PREFIX): table[n] for n in table.columns if n.startswith(PREFIX)}
+    context = table.select(name for name in table.columns if not name.startswith(PREFIX))
+    return context, Table(attributes, len(table))
+
+
+def _columns(candidates: Any) -> tuple[int, Columns]:
+    """How many candidates there are, and their values by attribute. Ids are text."""
+    if not isinstance(candidates, list | tuple):
+        table = as_candidates(candidates)
+        _check_shape(len(table), len(table.columns))
+        return len(table), {name: column.values() for name, column in table.columns.items()}
+    records, ids = as_records(candidates)
+    check_set(ids)
+    names = dict.fromkeys(chain.from_iterable(records))
+    _check_shape(len(records), len(names))
+    return len(records), {str(name): [each.get(name) for each in records] for name in names}
+
+
+def _check_shape(size: int, attributes: int) -> None:
+    if attributes > (most := min(MAX_COLUMNS, MAX_CELLS // size)):
+        raise InputError(
+            f"the candidates have {attributes:,} attributes; the limit for {size:,} is {most:,}"
+        )
+
+
+@lru_cache(maxsize=MAX_COLUMNS)
+def _check_name(name: str) -> None:
+    contexts.check_text("an attribute's name", name, MAX_NAME_LENGTH)
+    if not name.strip():
+        raise InputError("an attribute's name is blank; name it")
+
+
+def _usual_kind(values: list[Any], field: Field | None) -> Kind | None:
+    """A quick test for an attribute whose values are all stored as they are."""
+    types = set(map(type, values))
+    if NoneType in types:
+        types.remove(NoneType)
+        values = [value for value in values if value is not None]
+    if not types:
+        return "blank"
+    if types <= {int, float}:
+        return "number" if all(abs(value) < EXACT for value in values) else None
+    if types == {str} and not (field and field.kind == "date"):
+        short = max(map(len, values)) <= MAX_LEVEL_LENGTH
+        plain = short and all(map(str.strip, values)) and "".join(values).isprintable()
+        return "text" if plain else None
+    return "boolean" if types == {bool} else None
+
+
+def _checked(name: str, values: list[Any], field: Field | None) -> tuple[Kind, list[Any]]:
+    """An attribute's one kind, and its stored cells."""
+    kind: Kind = "blank"
+    cells = []
+    for number, value in enumerate(values, 1):
+        found, cell = contexts.checked(PREFIX + name, value, field)
+        if {kind, found} == {"boolean", "number"}:
+            kind = "number"
+        elif kind == "blank":
+            kind = found
+        elif found not in (kind, "blank"):
+            raise InputError(
+                f"the attribute {name!r} changes type from {kind} to {found} in candidate "
+                f"{number:,}: {value!r}; keep one type for each attribute"
+            )
+        cells.append(None if found == "blank" else contexts.stored_cell(found, cell))
+    return kind, cells

@@ -4,16 +4,18 @@ import copy
 import inspect
 from typing import Any, Protocol, TypeGuard
 
+from rulebandit.core.actions import CANDIDATES
 from rulebandit.core.errors import InputError
 from rulebandit.core.rng import new_rng
 from rulebandit.learners.base import Learner
+from rulebandit.worlds.base import CompiledWorld, World
 
 
 class AnyLearner(Protocol):
     """Experiments also use `end_episode()`, `best(context)` and `policy()` where they exist."""
 
     def act(self, context: Any, /) -> Any:
-        """An action, or a `Decision`."""
+        """An action, or a `Decision`. Where a world has them, it is also given `candidates=`."""
 
     def learn(self, context: Any, action: Any, reward: float, /) -> object: ...
 
@@ -28,10 +30,35 @@ def check_methods(learner: object) -> None:
         )
 
 
-def offers(learner: object, method: str, arguments: int) -> bool:
+def check_fit(learner: AnyLearner, world: World) -> None:
+    """Refuse a learner that cannot choose among what the world offers."""
+    name, theirs = type(learner).__name__, world.actions
+    if isinstance(learner, Learner):
+        ours = learner.actions
+        if (ours is CANDIDATES) != (theirs is CANDIDATES):
+            kinds = ["among candidates", "from a list of actions"][
+                :: 1 if ours is CANDIDATES else -1
+            ]
+            raise InputError(
+                f"this {name} chooses {kinds[0]}, but the world needs one that chooses {kinds[1]}"
+            )
+        if ours != theirs and (len(ours) != len(theirs) or any(a not in theirs for a in ours)):
+            raise InputError(f"the learner's actions are {ours}, but the world's are {theirs}")
+    takes_candidates = offers(learner, "act", 1, "candidates")
+    if theirs is CANDIDATES and not takes_candidates:
+        raise InputError(
+            f"the world has candidates, and {name} has no act(context, candidates=...)"
+        )
+    if theirs is not CANDIDATES and takes_candidates and not offers(learner, "act", 1):
+        raise InputError(f"{name}.act needs candidates, and the world has a list of actions")
+
+
+def offers(learner: object, method: str, arguments: int, *named: str) -> bool:
     """Has it this optional method? A user's own object may mean something else by the name."""
     try:
-        inspect.signature(getattr(learner, method)).bind(*[None] * arguments)
+        inspect.signature(getattr(learner, method)).bind(
+            *[None] * arguments, **dict.fromkeys(named)
+        )
     except (AttributeError, TypeError, ValueError):
         return False
     return True
@@ -42,6 +69,13 @@ def compiles(learner: object) -> TypeGuard[Learner]:
     return isinstance(learner, Learner) and all(
         getattr(getattr(learner, method), "__module__", "").startswith("rulebandit.")
         for method in ("act", "learn", "end_episode")
+    )
+
+
+def runs_compiled(learner: object, world: World) -> bool:
+    """Candidates go by single calls, since the learner codes each set as it comes."""
+    return (
+        compiles(learner) and isinstance(world, CompiledWorld) and world.actions is not CANDIDATES
     )
 
 

@@ -1,6 +1,7 @@
 """One learner in one world."""
 
 import math
+import operator
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from rulebandit.core.actions import ANY_ACTION, as_actions
+from rulebandit.core.actions import ANY_ACTION, CANDIDATES, Decision, as_actions
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError, whole
 from rulebandit.core.jit import compiled
 from rulebandit.core.playing import play
 from rulebandit.core.rng import Rng
-from rulebandit.experiments.learners import AnyLearner, check_methods, compiles
+from rulebandit.experiments.learners import AnyLearner, check_fit, check_methods, runs_compiled
 from rulebandit.learners.base import Learner
-from rulebandit.worlds.base import CompiledWorld, Round, World
+from rulebandit.worlds.base import World
 
 MAX_BLOCKS = 20_000_000
 _PAUSE = 0.05  # seconds; signals wait for compiled code, so it comes back this often for Ctrl-C
@@ -71,7 +72,9 @@ def simulate(
 ) -> Run:
     """Let a learner, new or trained, act and learn in a world.
 
-    The learner is any object with `act(context)` and `learn(context, action, reward)`.
+    The learner is any object with `act(context)` and `learn(context, action, reward)`; in a
+    world with candidates, `act(context, candidates=...)` returns one of them.
+
     A run lasts `steps`, or the world's usual number, unless the world runs out first. `seed` is
     the world's; the learner draws from its own. Results are kept as means over `block` steps, so
     a long run need not fill memory. `progress` is told the steps taken so far, now and then.
@@ -102,15 +105,13 @@ class Simulation:
             given = f"{type(learner).__name__} and {type(world).__name__}"
             raise InputError(f"a simulation needs a learner and a world, not {given}")
         check_methods(learner)
-        if isinstance(learner, Learner):
-            ours, theirs = learner.actions, world.actions
-            if ours != theirs and (len(ours) != len(theirs) or any(a not in theirs for a in ours)):
-                raise InputError(f"the learner's actions are {ours}, but the world's are {theirs}")
+        check_fit(learner, world)
         self._loop: _CompiledLoop | _PythonLoop
-        if compiles(learner) and isinstance(world, CompiledWorld):
-            self._loop = _CompiledLoop(learner, world.states(learner, seed))
+        if runs_compiled(learner, world):
+            self._loop = _CompiledLoop(learner, world.states(learner, seed))  # type: ignore[arg-type, attr-defined]
         else:
-            self._loop = _PythonLoop(_Calls(learner, world), _Rounds(world.rounds(seed)))
+            calls = _CandidateCalls if world.actions is CANDIDATES else _Calls
+            self._loop = _PythonLoop(calls(learner, world), _Rounds(world.rounds(seed)))
         self.steps, self._stride = 0, 64
 
     def advance(self, most: int) -> Floats:
@@ -164,13 +165,13 @@ class _PythonLoop:
 
 @dataclass
 class _Rounds:
-    """A world's rounds, as the loop sees them."""
+    """A world's rounds, as the loop sees them: a situation is all of a round but its `pay`."""
 
-    rounds: Iterator[Round]
+    rounds: Iterator[Any]
 
     def observe(self, step: int) -> None:
         try:
-            self.x, self._pay = next(self.rounds)
+            *self.x, self._pay = next(self.rounds)
         except StopIteration:
             raise InputError("the world ran out of rounds; give it a `length`") from None
 
@@ -191,8 +192,8 @@ class _Calls:
         self._learner = learner
         self._actions = as_actions((learner if isinstance(learner, Learner) else world).actions)
 
-    def act(self, context: Any, allowed: Flags, rng: Rng) -> tuple[Any, float]:
-        choice = self._learner.act(context)
+    def act(self, situation: list[Any], allowed: Flags, rng: Rng) -> tuple[Any, float]:
+        choice = self._learner.act(*situation)
         try:
             index = self._actions.index(getattr(choice, "action", choice))
         except InputError as error:
@@ -200,11 +201,30 @@ class _Calls:
             raise InputError(f"{name}.act must return an action or a Decision: {error}") from None
         return self._actions[index], math.nan  # the loop has no use for the probability
 
-    def learn(self, context: Any, action: Any, reward: float, rng: Rng) -> bool:
-        self._learner.learn(context, action, reward)
+    def learn(self, situation: list[Any], action: Any, reward: float, rng: Rng) -> bool:
+        self._learner.learn(situation[0], action, reward)
         return False
 
     def end_episode(self, rng: Rng) -> bool:
         if hasattr(self._learner, "end_episode"):
             self._learner.end_episode()
         return False
+
+
+class _CandidateCalls(_Calls):
+    """To the loop and the world, an action is the position of a candidate."""
+
+    def act(self, situation: list[Any], allowed: Flags, rng: Rng) -> tuple[int, float]:
+        context, candidates = situation
+        # A list of its own, which the learner may well sort.
+        choice = self._learner.act(context, candidates=list(candidates))  # type: ignore[call-arg]
+        chosen = choice.action if isinstance(choice, Decision) else choice
+        for same in (operator.is_, operator.eq):  # equal candidates may earn different rewards
+            for position, candidate in enumerate(candidates):
+                if same(candidate, chosen) is True:
+                    return position, math.nan
+        name = type(self._learner).__name__
+        raise InputError(f"{name}.act must return one of the candidates, not {chosen!r:.80}")
+
+    def learn(self, situation: list[Any], action: int, reward: float, rng: Rng) -> bool:
+        return super().learn(situation, situation[1][action], reward, rng)

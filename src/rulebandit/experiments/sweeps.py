@@ -12,10 +12,16 @@ from rulebandit.core.errors import InputError, whole
 from rulebandit.core.saving import PathLike
 from rulebandit.experiments.checkpoint import Checkpoint, fingerprint
 from rulebandit.experiments.executors import Report, spread
-from rulebandit.experiments.learners import AnyLearner, compiles, new_learner
+from rulebandit.experiments.learners import (
+    AnyLearner,
+    check_fit,
+    compiles,
+    new_learner,
+    runs_compiled,
+)
 from rulebandit.experiments.results import Results
 from rulebandit.experiments.simulation import simulate
-from rulebandit.worlds.base import CompiledWorld, World
+from rulebandit.worlds.base import World
 
 MAX_RUNS = 1_000_000
 
@@ -73,7 +79,8 @@ class Case:
     measure: Measure = Performance()
 
     def example(self) -> AnyLearner:
-        return new_learner(self.make, self.world.actions, 0)
+        check_fit(learner := new_learner(self.make, self.world.actions, 0), self.world)
+        return learner
 
     def run(self, seed: int, report: Report | None) -> dict[str, Any]:
         learner = new_learner(self.make, self.world.actions, seed)
@@ -126,9 +133,7 @@ def sweep(
     for case in cases:
         if not isinstance(case.world, World):
             raise InputError(f"{case.labels} needs a world, not {type(case.world).__name__}")
-    holds_gil = not all(
-        isinstance(case.world, CompiledWorld) and compiles(case.example()) for case in cases
-    )
+    holds_gil = not all(runs_compiled(case.example(), case.world) for case in cases)
     plan = []
     for case in cases:
         example = case.example()  # refuses bad settings before any run

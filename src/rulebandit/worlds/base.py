@@ -31,17 +31,26 @@ class Round(NamedTuple):
     pay: Callable[[Any], Outcome]
 
 
+class CandidateRound(NamedTuple):
+    """A context with its candidates as dicts. `pay` takes the position of the chosen one."""
+
+    context: Any
+    candidates: list[Any]
+    pay: Callable[[int], Outcome]
+
+
 class World:
     """A task. It holds no progress, so one world serves any number of runs.
 
-    A subclass sets `actions` and writes `rounds`.
+    A subclass sets `actions` and writes `rounds`. Where each round has its own candidates,
+    `actions` is `CANDIDATES` and the rounds are `CandidateRound`s.
     """
 
     actions: Actions
     steps = 10_000  # the length of a run, unless the caller gives one
     length: float = math.inf  # the most steps that a run can have
 
-    def rounds(self, seed: int | None = None) -> Iterator[Round]:
+    def rounds(self, seed: int | None = None) -> Iterator[Round | CandidateRound]:
         """The rounds of one run, for playing by single calls."""
         raise NotImplementedError
 

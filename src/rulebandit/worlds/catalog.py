@@ -8,11 +8,13 @@ from rulebandit.worlds import puzzles
 from rulebandit.worlds.base import World
 from rulebandit.worlds.boolean import Multiplexer, kaelbling
 from rulebandit.worlds.episodic import Corridor, Gym
+from rulebandit.worlds.news import News
 from rulebandit.worlds.shop import Shop
 
 # A capital letter stands for a whole number.
 WORLDS: dict[str, Callable[..., World]] = {
     "shop": Shop,
+    "news": News,
     "kaelbling-N": kaelbling,
     "mux-N": Multiplexer,
     "majority-N": puzzles.Majority,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rulebandit.core.actions import CANDIDATES
 from rulebandit.core.errors import InputError, whole
 from rulebandit.worlds.base import Random
 from rulebandit.worlds.dealt import Deal, DealtWorld
@@ -20,8 +21,10 @@ class Switching(DealtWorld):
             raise InputError("only dealt worlds can switch, such as Expression, Shop or Labelled")
         if before.actions != self.after.actions:
             raise InputError(f"the actions differ: {before.actions} and {self.after.actions}")
+        if after is None and before.actions is CANDIDATES:
+            raise InputError("only listed actions can trade rewards, and this world has candidates")
         self.actions, self.at = before.actions, whole("at", at, 1, before.length)
-        self.order = slice(None, None, 1 if after else -1)
+        self.trades = after is None
         self.steps, self.length = 2 * self.at, self.at + self.after.length
 
     def deal(self, rows: int, random: Random) -> Deal:
@@ -41,4 +44,6 @@ class Switching(DealtWorld):
         yield from map(self._switched, self.after.deals(random))
 
     def _switched(self, deal: Deal) -> Deal:
-        return Deal(deal.contexts, deal.means[:, self.order], deal.rewards[:, self.order])
+        if not self.trades:
+            return deal
+        return Deal(deal.contexts, deal.means[:, ::-1], deal.rewards[:, ::-1])

@@ -9,9 +9,10 @@ from typing import Any
 
 from rulebandit import worlds
 from rulebandit.cli.own_code import OWN, defined
+from rulebandit.cli.table_worlds import Columns, table_world
 from rulebandit.core.errors import InputError, unknown, whole
-from rulebandit.experiments.learners import new_learner, offers
-from rulebandit.experiments.sweeps import Make
+from rulebandit.experiments.learners import offers
+from rulebandit.experiments.sweeps import Case, Make
 from rulebandit.learners import registry
 from rulebandit.worlds import catalog
 from rulebandit.worlds.base import MAX_STEPS
@@ -46,7 +47,7 @@ def learner_from(text: str) -> Make:
 def check_fit(name: str, make: Make, world: worlds.World, needs_rules: bool) -> None:
     """Refuse, before any run, a learner that cannot do what is asked of it."""
     try:
-        example = new_learner(make, world.actions, 0)
+        example = Case({}, make, world, 1).example()
     except InputError as error:
         wide = isinstance(world, worlds.Puzzle) and "actions" in str(error)
         cure = "; crbp, cascade and table take more" if wide else ""
@@ -58,24 +59,27 @@ def check_fit(name: str, make: Make, world: worlds.World, needs_rules: bool) -> 
 def no_rules(name: str) -> InputError:
     return InputError(
         f"--policy saves the first learner's rules, and {name} has none: "
-        "that takes a method policy() which returns a Policy"
+        "that takes a method policy() which returns a Policy or a Scorecard"
     )
 
 
 def world_from(
-    text: str, label: str | None, bits: int | None, chances: str | None, switch_at: int | None
+    text: str, columns: Columns, bits: int | None, chances: str | None, switch_at: int | None
 ) -> worlds.World:
-    """A table with its label, FILE.py:NAME, a formula, or a name from the catalogue."""
+    """A table, FILE.py:NAME, a formula, or a name from the catalogue."""
     if text.endswith(".py"):
         raise InputError(f"name the world in that file too: {text}:NAME")
     own = OWN.fullmatch(text)
     is_file = Path(text).suffix and not own and not text.startswith("gym:")
-    is_formula = label is None and not own and not is_file and _FORMULA.search(text)
+    is_table = is_file or columns.label is not None or columns.decision is not None
+    if not is_table and any(columns):
+        raise InputError("--reward, --action and --context go with a table's file")
+    is_formula = not own and not is_table and _FORMULA.search(text)
     if not is_formula and (bits is not None or chances is not None):
         raise InputError("--bits and --chances go with a formula, such as 'i0 and not i3'")
     world: worlds.World
-    if label is not None or is_file:
-        world = _labelled(text, label)
+    if is_table:
+        world = table_world(text, columns)
     elif own:
         if not isinstance(world := defined(*own.groups()), worlds.World):
             raise InputError(f"{text} is not a world; make one with rulebandit.worlds.Function")
@@ -91,17 +95,6 @@ def world_from(
         return world
     at = whole("--switch-at", switch_at, 1, world.run_length(MAX_STEPS // 2))
     return worlds.Switching(world, at)  # type: ignore[arg-type]
-
-
-def _labelled(path: str, label: str | None) -> worlds.Labelled:
-    from rulebandit.tables.files import column_names, match_column, read_table
-
-    names = column_names(path)
-    if label is None:
-        shown = ", ".join(names if len(names) < 12 else [*names[:5], "...", *names[-5:]])
-        raise InputError(f"a table needs --label, to name the column to be guessed: {shown}")
-    column = match_column(label, names)
-    return worlds.Labelled(read_table(path), column)
 
 
 def _value(node: ast.expr) -> Any:

@@ -1,10 +1,9 @@
-"""`rulebandit run`: learners in a world, or on a labelled table."""
+"""`rulebandit run`: learners in a world, or on a table."""
 
 import json
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -12,17 +11,19 @@ from rulebandit.cli.own_code import faults_located
 from rulebandit.cli.running import AsJson, Scheduler, Seed, executor_at, progress_bar
 from rulebandit.core.errors import InputError
 
-if TYPE_CHECKING:
-    from rulebandit.worlds import World
-
 _WORLDS = (
-    "A table's file, with --label; a formula such as 'i0 and not i3'; FILE.py:NAME; gym:NAME; or "
-    "shop, kaelbling-1, -2 or -3, mux-N, majority-N, copy-N, attractors-N-K, excluded-middle-N, "
-    "folds-N-K, parity-N, bit-count-N, inverse-arithmetic, corridor."
+    "A table's file, with --label or --decision; a formula such as 'i0 and not i3'; FILE.py:NAME; "
+    "gym:NAME; or shop, news, kaelbling-1, -2 or -3, mux-N, majority-N, copy-N, attractors-N-K, "
+    "excluded-middle-N, folds-N-K, parity-N, bit-count-N, inverse-arithmetic, corridor."
 )
 _LEARNERS = (
     "A name or FILE.py:NAME, with any parameters as in 'iekdnf(k=3, z=2)'. "
     "Repeat it to compare learners."
+)
+_DECISION = "In a table with a row for each candidate, the column that names its decision."
+_REWARD = "With --decision: what each candidate would earn."
+_CONTEXT = (
+    "The table's columns that a learner sees, as names or patterns; '!outcome_*' leaves some out."
 )
 _CHANCES = (
     "A formula's chances of reward, such as 0.9,0.6,0.5,0.8: for action 1 where it holds and "
@@ -34,6 +35,14 @@ def run(
     world: Annotated[str, Argument(metavar="WORLD", help=_WORLDS)],
     label: Annotated[
         str | None, Option(metavar="COLUMN", help="The column that a learner is paid to name.")
+    ] = None,
+    decision: Annotated[str | None, Option(metavar="COLUMN", help=_DECISION)] = None,
+    reward: Annotated[str | None, Option(metavar="COLUMN", help=_REWARD)] = None,
+    action: Annotated[
+        str | None, Option(metavar="COLUMN", help="With --decision: each candidate's id.")
+    ] = None,
+    context: Annotated[
+        list[str] | None, Option(metavar="A,B", help=_CONTEXT, show_default="all")
     ] = None,
     learner: Annotated[
         list[str] | None, Option(metavar="NAME", help=_LEARNERS, show_default="rulebandit")
@@ -63,12 +72,12 @@ def run(
         bool, Option("--traceback", help="Show an error in your own FILE.py in full.")
     ] = False,
 ) -> None:
-    """Let learners loose in a world or on a labelled table, and show what they learned."""
+    """Let learners loose in a world or on a table, and show what they learned."""
     from rulebandit.cli.choices import check_fit, learner_from, no_rules, world_from
+    from rulebandit.cli.table_worlds import Columns, notes
     from rulebandit.experiments.readouts import WithPolicy
     from rulebandit.experiments.sweeps import Case, sweep
-    from rulebandit.report.runs import comparison, summarised
-    from rulebandit.rules.policy import Policy
+    from rulebandit.report.runs import comparison, policy_of, summarised
 
     for path in (path for path in (plot, policy) if path and not path.parent.is_dir()):
         raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
@@ -78,12 +87,13 @@ def run(
 
         check_format(plot)
     names = learner or ["rulebandit"]
+    columns = Columns(label, decision, reward, action, context)
     with faults_located([] if traceback else [world, *names]):
         learners = {name: learner_from(name) for name in names}
-        task = world_from(world, label, bits, chances, switch_at)
+        task = world_from(world, columns, bits, chances, switch_at)
         for i, (name, make) in enumerate(learners.items()):
             check_fit(name, make, task, needs_rules=bool(policy) and i == 0)
-        for note in _notes(task, steps):
+        for note in notes(task, steps):
             print(f"note: {note}", file=sys.stderr)
         measure = WithPolicy(steps, points=50, shown=seed)
         cases = [
@@ -102,18 +112,6 @@ def run(
     if plot:
         plot_runs(results, plot, Path(world).name)
     if policy:
-        if summaries[0]["policy"] is None:
+        if (learned := policy_of(summaries[0])) is None:
             raise no_rules(names[0])
-        Policy.from_dict(summaries[0]["policy"]).save(policy)
-
-
-def _notes(world: "World", steps: int | None) -> Iterator[str]:
-    if left_out := getattr(world, "unlabelled", 0):
-        yield f"rows with no label are left out: {left_out:,}"
-    if steps and steps > world.length:
-        yield f"each row is shown once, so a run has {world.length:,} steps"
-    if len(world.actions) > max(20, world.length / 10):
-        yield (
-            f"each of the {len(world.actions):,} different labels is an action, which is many for "
-            f"{world.length:,} rows; group them first"
-        )
+        learned.save(policy)

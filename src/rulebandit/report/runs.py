@@ -6,7 +6,11 @@ from typing import Any
 from rich.cells import cell_len
 
 from rulebandit.experiments.results import Results
+from rulebandit.rules.document import is_scorecard
 from rulebandit.rules.policy import Policy
+from rulebandit.rules.scorecard import Scorecard
+
+_READOUTS = ("policy_accuracy", "policy_reward", "random_reward", "best_reward", "policy")
 
 
 def aligned(rows: list[list[str]], words: int = 1) -> str:
@@ -36,10 +40,16 @@ def summarised(runs: Results) -> dict[str, Any]:
     summary["final_reward"] = float(runs.values("final_reward").mean())
     if endings := float(runs.values("final_endings").mean()):
         summary["final_episode_reward"] = summary["final_reward"] / endings
-    policy = first.get("policy") and Policy.from_dict(first["policy"])
+    policy = policy_of(first)
     summary["rules"] = [repr(rule) for rule in policy.rules] if policy else []
-    summary["default"] = policy.default if policy else None
-    return summary | {name: first.get(name) for name in ("policy_accuracy", "policy")}
+    summary["default"] = policy.default if isinstance(policy, Policy) else None
+    return summary | {name: first.get(name) for name in _READOUTS}
+
+
+def policy_of(summary: dict[str, Any]) -> Policy | Scorecard | None:
+    if (document := summary.get("policy")) is None:
+        return None
+    return (Scorecard if is_scorecard(document) else Policy).from_dict(document)
 
 
 def comparison(summaries: list[dict[str, Any]]) -> str:
@@ -59,13 +69,16 @@ def comparison(summaries: list[dict[str, Any]]) -> str:
     for summary in (summary for summary in summaries if summary["policy"]):
         which = " in its first run" if summary["runs"] > 1 else ""
         parts.append(f"What {summary['learner']} learned{which}{verdict(summary)}:")
-        parts.append(repr(Policy.from_dict(summary["policy"])))
+        parts.append(repr(policy_of(summary)))
     return "\n\n".join(parts)
 
 
 def verdict(summary: dict[str, Any]) -> str:
     if (share := summary["policy_accuracy"]) is None:
         return ""
+    if is_scorecard(summary["policy"]):  # few candidates of a large set are the very best
+        ours, chance, best = (summary[f"{name}_reward"] for name in ("policy", "random", "best"))
+        return f", which earns {ours:.4f} a step ({chance:.4f} at random, {best:.4f} at best)"
     return f", which picks a best action in {math.floor(share * 1000 + 1e-9) / 10:g}% of contexts"
 
 

@@ -1,12 +1,20 @@
 import itertools
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 import rulebandit as rb
+from rulebandit.core.actions import CANDIDATES
 from rulebandit.core.saving import storable
-from rulebandit.experiments.conformance import CHECKS, Subject, behaviour, persistence
+from rulebandit.experiments.conformance import (
+    CANDIDATE_CHECKS,
+    CHECKS,
+    Subject,
+    behaviour,
+    persistence,
+)
 from rulebandit.learners.registry import LEARNERS, named
 
 ACTIONS = ["hold", "offer", "call"]
@@ -18,6 +26,11 @@ def test_every_learner_conforms(name, check):
     check(Subject(named(name), ACTIONS))
 
 
+@pytest.mark.parametrize("check", CANDIDATE_CHECKS)
+def test_rule_bandits_conform_on_candidates(check):
+    check(Subject(rb.RuleBandit, None))
+
+
 def test_every_public_learner_is_registered():
     public = {getattr(rb, name) for name in rb.__all__}
     learners = {c for c in public if isinstance(c, type) and issubclass(c, rb.Learner)}
@@ -25,27 +38,28 @@ def test_every_public_learner_is_registered():
 
 
 def faulty(**methods):
-    """LARC, with some methods replaced by ones that are given the original."""
+    """LARC, or RuleBandit on candidates, with some methods replaced by ones that are given the
+    original."""
 
     def make(actions, seed):
-        learner = rb.LARC(actions, seed)
+        learner = (rb.RuleBandit if actions is CANDIDATES else rb.LARC)(actions, seed)
         for name, method in methods.items():
             original = getattr(learner, name)
-            setattr(learner, name, lambda *given, m=method, o=original: m(learner, o, *given))
+            setattr(learner, name, partial(method, learner, original))
         return learner
 
     return make
 
 
-def overconfident(learner, act_many, *given):
-    decisions = act_many(*given)
+def overconfident(learner, act_many, *given, **offer):
+    decisions = act_many(*given, **offer)
     decisions.probabilities[:] **= 0.5
     return decisions
 
 
-def drawing(learner, best, *given):
-    learner.act(*given)
-    return best(*given)
+def drawing(learner, best, *given, **offer):
+    learner.act(*given, **offer)
+    return best(*given, **offer)
 
 
 def scribbling(learner, learn_many, table, actions, rewards):
@@ -66,7 +80,7 @@ FAULTS = [
     (behaviour.seed_decides_the_run, unrepeatable),
     (behaviour.seed_decides_the_run, lambda actions, seed: rb.LARC(actions, 0)),
     (behaviour.probabilities_match_frequencies, faulty(act_many=overconfident)),
-    (behaviour.honours_allowed_sets, faulty(act=lambda _, act, context, *rest: act(context))),
+    (behaviour.honours_allowed_sets, faulty(act=lambda _, act, context, **offer: act(context))),
     (behaviour.looking_changes_nothing, faulty(best=drawing)),
     (behaviour.refuses_bad_input_untouched, faulty(check_reward=lambda *_: 0.0)),
     (behaviour.neither_changes_nor_keeps_inputs, faulty(learn_many=scribbling)),
@@ -79,6 +93,48 @@ FAULTS = [
 def test_a_check_finds_its_fault(check, factory):
     with pytest.raises(AssertionError):
         check(Subject(factory, ACTIONS))
+
+
+def only_the_latest(learner, learn, context, action, reward):
+    learn(context, action, reward if action is learner.latest else 0.0)
+
+
+def noting(learner, act, context, candidates):
+    learner.latest = (choice := act(context, candidates=candidates)).action
+    return choice
+
+
+def lenient(learner, act, context, candidates):
+    unique = list({each["id"]: each for each in candidates}.values())
+    return act(context, candidates=unique)
+
+
+def backwards(learner, act, context, candidates):
+    if isinstance(candidates, dict):
+        candidates = {name: cells[::-1] for name, cells in candidates.items()}
+    return act(context, candidates=candidates)
+
+
+def marking(learner, act, context, candidates):
+    candidates[0]["seen"] = True
+    return act(context, candidates=candidates)
+
+
+CANDIDATE_FAULTS = [
+    (behaviour.beats_random, faulty(learn=lambda *_: None)),
+    (behaviour.probabilities_match_frequencies, faulty(act_many=overconfident)),
+    (behaviour.looking_changes_nothing, faulty(best=drawing)),
+    (behaviour.refuses_bad_input_untouched, faulty(act=lenient)),
+    (behaviour.neither_changes_nor_keeps_inputs, faulty(act=marking)),
+    (behaviour.learns_from_late_feedback, faulty(act=noting, learn=only_the_latest)),
+    (behaviour.tables_equal_dicts, faulty(act=backwards)),
+]
+
+
+@pytest.mark.parametrize(("check", "factory"), CANDIDATE_FAULTS)
+def test_a_check_finds_its_fault_in_rule_bandits_on_candidates(check, factory):
+    with pytest.raises(AssertionError):
+        check(Subject(factory, None))
 
 
 def test_faults_that_show_in_other_processes_are_named():

@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, timedelta
+from random import Random
 from typing import Any
 
 import numpy as np
 
-from rulebandit.core.actions import Decision, as_actions
+from rulebandit.core.actions import CANDIDATES, Decision, as_actions
 from rulebandit.core.errors import InputError, whole
 from rulebandit.learners.base import Factory, Learner
 
@@ -16,11 +17,15 @@ COLOURS = ["red", "green", "bleu 'clair'"]
 
 
 class Subject:
-    def __init__(self, factory: Factory, actions: Iterable[Any]) -> None:
+    """The right action depends on the context's colour. With `actions` of None, each context has
+    candidates, and those of its own colour are right."""
+
+    def __init__(self, factory: Factory, actions: Iterable[Any] | None) -> None:
         if not callable(factory):
             raise InputError("check a learner's class, or a function that makes a learner")
         self.factory, self.actions = factory, as_actions(actions)
-        whole("the number of actions to check with", len(self.actions), 2, 8)
+        if self.actions is not CANDIDATES:
+            whole("the number of actions to check with", len(self.actions), 2, 8)
 
     def new(self, seed: int = 0) -> Learner:
         return self.factory(self.actions, seed)
@@ -30,14 +35,34 @@ class Subject:
         self.play(learner, contexts(0, steps))
         return learner
 
-    def right(self, context: dict[str, Any]) -> Any:
-        return self.actions[COLOURS.index(context["colour"]) % len(self.actions)]
+    def options(self, context: dict[str, Any]) -> list[Any]:
+        """The actions or the candidates to choose from."""
+        return candidates(context) if self.actions is CANDIDATES else list(self.actions)
+
+    def offer(self, options: list[Any]) -> dict[str, Any]:
+        """The keyword that limits a call to these options."""
+        return {"candidates" if self.actions is CANDIDATES else "allowed": options}
+
+    def usual(self, context: dict[str, Any]) -> dict[str, Any]:
+        """The keywords of a call that may choose any of a context's options."""
+        return self.offer(self.options(context)) if self.actions is CANDIDATES else {}
+
+    def usual_many(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        return self.offer([*map(self.options, rows)]) if self.actions is CANDIDATES else {}
+
+    def reward(self, context: dict[str, Any], action: Any) -> float:
+        if self.actions is CANDIDATES:
+            return float(action["colour"] == context["colour"])
+        return float(action == self.actions[COLOURS.index(context["colour"]) % len(self.actions)])
+
+    def act(self, learner: Learner, context: dict[str, Any]) -> Decision:
+        return learner.act(context, **self.usual(context))
 
     def play(self, learner: Learner, rows: Iterable[dict[str, Any]]) -> list[Decision]:
         decisions = []
         for context in rows:
-            decisions.append(decision := learner.act(context))
-            learner.learn(context, decision.action, float(decision.action == self.right(context)))
+            decisions.append(decision := self.act(learner, context))
+            learner.learn(context, decision.action, self.reward(context, decision.action))
         return decisions
 
     def future(self, learner: Learner, steps: int = 100) -> list[Decision]:
@@ -58,6 +83,23 @@ def contexts(start: int, count: int) -> list[dict[str, Any]]:
             **({"region": "north" if region < 0.5 else "south"} if step >= 90 else {}),
         }
         for step, (colour, member, age, joined, region) in enumerate(draws, start)
+    ]
+
+
+def candidates(context: dict[str, Any]) -> list[dict[str, Any]]:
+    """Three to six, of every colour, with ids that recur and blanks. An attribute comes late."""
+    draw = Random(repr(context))
+    colours = [*COLOURS, *draw.choices(COLOURS, k=draw.randrange(4))]
+    draw.shuffle(colours)
+    return [
+        {
+            "id": f"item {item}",
+            "colour": colour,
+            "new": draw.random() < 0.5,
+            "price": None if draw.random() < 0.1 else round(draw.uniform(1, 100), 1),
+            **({"ships to": draw.choice(["north", "south"])} if "region" in context else {}),
+        }
+        for item, colour in zip(draw.sample(range(40), len(colours)), colours, strict=True)
     ]
 
 

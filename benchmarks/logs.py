@@ -2,6 +2,9 @@
 
 python benchmarks/logs.py lift [--logs 100]
 python benchmarks/logs.py coverage [--logs 100] [--only NAME ...]
+python benchmarks/logs.py candidates [--logs 100] [--only NAME ...]
+python benchmarks/logs.py ranked --data FOLDER [--logs 5]
+python benchmarks/logs.py long [--rows 1000000]
 python benchmarks/logs.py experiments --data FOLDER
 python benchmarks/logs.py scale [--rows 10000000]
 python benchmarks/logs.py wide
@@ -21,7 +24,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from simulated_logs import COLUMNS, Shop, visitors
+from simulated_logs import COLUMNS, Catalogue, Shop, visitors
 
 import rulebandit as rb
 
@@ -39,6 +42,21 @@ SCENARIOS = {  # the world's settings, the log's, and the analysis's
     "noise, 5 rows a person": ({"strength": 0}, {"repeats": 5}, {"group": "person"}),
     "estimated propensities": ({"confounded": True}, {}, {"propensity": None}),
     "assigned by a hidden column": ({"confounded": True}, {}, {"context": [*COLUMNS, "!member"]}),
+}
+CATALOGUES = {  # the world's settings, and the analysis's
+    "uniform": ({}, {}),
+    "uniform, weak": ({"strength": 0.5}, {}),
+    "uniform, noise": ({"strength": 0}, {}),
+    "uniform, money": ({"money": 1.0}, {}),
+    "uniform, 2 to 40": ({"sizes": (2, 40)}, {}),
+    "uniform, unstated": ({}, {"propensity": None}),
+    "skewed": ({"logger": "skewed"}, {}),
+    "skewed, noise": ({"logger": "skewed", "strength": 0}, {}),
+    "skewed, unstated": ({"logger": "skewed"}, {"propensity": None}),
+    "adaptive": ({"logger": "adaptive"}, {}),
+    "adaptive, weak": ({"logger": "adaptive", "strength": 0.5}, {}),
+    "adaptive, noise": ({"logger": "adaptive", "strength": 0}, {}),
+    "adaptive, unstated": ({"logger": "adaptive"}, {"propensity": None}),
 }
 _OPEN_BANDIT = "--action item_id --reward click --propensity propensity_score --context user*"
 EXPERIMENTS = {
@@ -173,10 +191,11 @@ def _print_shares(name, found):
     print(f"{name}: {', '.join(shares)}", flush=True)
 
 
-def _checks(world, result):
-    def holds(estimate, truth):
-        return estimate.low - 1e-9 <= truth <= estimate.high + 1e-9
+def holds(estimate, truth):
+    return estimate.low - 1e-9 <= truth <= estimate.high + 1e-9
 
+
+def _checks(world, result):
     means, tested = world.means(PEOPLE), result.trial.policy
     fired, fixed = tested.fired(PEOPLE), means.mean(0).max()
     advised, tried = (earned(world, means, p.apply(PEOPLE)) for p in (result.policy, tested))
@@ -202,6 +221,86 @@ def _checks(world, result):
         "false claims": [result.personalise and advised.mean() <= fixed + 1e-9],
         "beats the logger": [result.lift_over_logged.low > 0],
     }
+
+
+def candidates(options):
+    """The same for scorecards, from logs of 4,000 decisions."""
+    pooled = defaultdict(list)
+    for name in options.only or CATALOGUES:
+        (settings, analysis), found = CATALOGUES[name], defaultdict(list)
+        for seed in range(options.first, options.first + options.logs):
+            seed = seed * len(CATALOGUES) + [*CATALOGUES].index(name)
+            world = Catalogue(seed, **settings)
+            log, fresh = world.log(4000), world.offers(20_000, np.random.default_rng(seed))
+            for check, outcomes in _card_checks(log, fresh, **analysis).items():
+                found[check] += outcomes
+                pooled[check] += outcomes
+        _print_shares(name, found)
+    _print_shares(f"all {len(pooled['refused']):,} logs", pooled)
+
+
+def _card_checks(log, fresh, propensity="p", ignore=()):
+    """True values are those on the `fresh` offers. The logged policy's is its own on the log's."""
+    ignore = ["mean", "chance", *ignore, *["p"] * (propensity is None)]
+    try:
+        result = rb.learn_from_log(log, propensity=propensity, decision="decision", ignore=ignore)
+    except rb.InputError:
+        return {"refused": [True]}
+
+    def value(card, table):
+        points = pl.Series(card.points(table.rename({"action": "id"})))
+        top = table.filter(points == pl.lit(points).max().over("decision"))
+        return top.group_by("decision").agg(pl.mean("mean"))["mean"].mean()
+
+    tried, advised, random = (
+        value(card, fresh) for card in (result.trial.policy, result.policy, rb.Scorecard(()))
+    )
+    logged = (log["chance"] * log["mean"]).sum() / log["chosen"].sum()
+    over_logged = value(result.policy, log) - logged
+    possible = fresh.group_by("decision").agg(pl.max("mean"))["mean"].mean() - random
+    return {
+        "refused": [False],
+        "value": [holds(result.value, advised)],
+        "lift": [holds(result.lift, tried - random)] * bool(result.trial.rules),
+        "lift over logged": [holds(result.lift_over_logged, over_logged)],
+        "advised": [result.personalise],
+        "false claims": [result.personalise and advised <= random + 1e-9],
+        "beats the logger": [result.lift_over_logged.low > 0],
+        "falsely": [result.lift_over_logged.low > 0 and over_logged <= 1e-9],
+        "captured": [(advised - random) / possible] if possible > 1e-9 else [],
+        "taken for uniform": [result.setup.propensities == "uniform"] * (propensity is None),
+    }
+
+
+def ranked(options):
+    """Logs made from public tables that hold every candidate's reward. Decisions are drawn with
+    replacement, so that the table itself is the population and true values are known."""
+    for path in sorted(options.data.glob("*.csv.gz")):
+        table, found = pl.read_csv(path, infer_schema_length=None), defaultdict(list)
+        table = table.select(pl.exclude("^outcome_.*$")).rename({"reward": "mean"})
+        for seed in range(options.first, options.first + options.logs):
+            rng = np.random.default_rng(seed)
+            drawn = pl.DataFrame({"decision": rng.choice(table["decision"].unique().sort(), 4000)})
+            log = drawn.with_row_index().join(table, "decision", maintain_order="left_right")
+            log = log.with_columns(decision="index", wait=rng.random(len(log)))
+            log = log.with_columns(
+                chosen=pl.col("wait") == pl.min("wait").over("decision"),
+                chance=1 / pl.len().over("decision"),
+            ).with_columns(p="chance", reward=pl.when("chosen").then("mean"))
+            for check, outcomes in _card_checks(log, table, ignore=["index", "wait"]).items():
+                found[check] += outcomes
+        _print_shares(path.name, found)
+
+
+def long(options):
+    """A long table in CSV, with 2 to 18 candidates to a decision and 12 columns to learn from."""
+    world = Catalogue(0, logger="skewed", sizes=(2, 18))
+    rb.learn_from_log(world.log(1000), decision="decision", propensity="p", ignore="mean,chance")
+    with tempfile.TemporaryDirectory() as folder:
+        world.log(options.rows // 10).drop("mean", "chance").write_csv(
+            path := Path(folder, "l.csv")
+        )
+        print(*command(path, "--decision decision --propensity p")[:2], sep="\n")
 
 
 def timed(*command):
@@ -274,7 +373,10 @@ def wide(options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (lift, coverage, experiments, scale, wide)}
+    parts = {
+        part.__name__: part
+        for part in (lift, coverage, candidates, ranked, long, experiments, scale, wide)
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -283,10 +385,8 @@ if __name__ == "__main__":
     parser.add_argument("--first", type=int, default=0, help="the first world's seed")
     parser.add_argument("--strength", type=float, default=1.0, help="scales what the rules add")
     parser.add_argument("--alone", action="store_true", help="leave out the peers")
-    parser.add_argument("--only", nargs="+", choices=SCENARIOS)
+    parser.add_argument("--only", nargs="+", choices=[*SCENARIOS, *CATALOGUES])
     parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument(
-        "--data", type=Path, default=Path(), help="the folder of public experiments"
-    )
+    parser.add_argument("--data", type=Path, default=Path(), help="the folder of public data")
     options = parser.parse_args()
     parts[options.part](options)

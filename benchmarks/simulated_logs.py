@@ -1,4 +1,4 @@
-"""Simulated logs of a shop's offers, in which every action's expected reward is known."""
+"""Simulated logs of a shop's offers and of a catalogue, with every expected reward known."""
 
 from dataclasses import dataclass
 
@@ -115,6 +115,95 @@ class Shop:
             action=pl.Series(self.actions).gather(chosen[person]),
             p=chances[person, chosen[person]].round(6),
             reward=rewards,
+        )
+
+
+TOPICS = ["art", "food", "games", "news", "sport", "tech"]
+TASTES = [
+    pl.col("topic") == pl.col("interest"),
+    pl.col("price") <= pl.col("budget"),
+    (pl.col("device") == "mobile") & (pl.col("words") < 500),
+    (pl.col("age") < 40) & pl.col("video"),
+    pl.col("member") & (pl.col("price") > 60),
+    pl.col("hours") < 12,
+    pl.col("topic") == "food",
+]
+
+
+@dataclass
+class Catalogue:
+    """A world drawn from a seed, in which a visitor is shown one of `sizes` items, out of 60 that
+    are slowly replaced. Two or three tastes each add 0.8 to 1.3 to the log odds of a click, which
+    start at 7%. `strength` scales them. Members click more whatever they are shown.
+
+    A "uniform" logger picks at random. A "skewed" one leans to cheap items and to the visitor's
+    interest. An "adaptive" one gives 80% to the topic, length and match with the best record.
+    """
+
+    seed: int
+    strength: float = 1.0
+    logger: str = "uniform"
+    sizes: tuple[int, int] = (2, 12)
+    money: float = 0.0
+
+    def __post_init__(self):
+        rng = np.random.default_rng([self.seed, 2])
+        tastes = rng.permutation(len(TASTES))[: rng.integers(2, 4)]
+        self.rules = [(TASTES[t], self.strength * rng.uniform(0.8, 1.3)) for t in tastes]
+
+    def offers(self, decisions, rng):
+        """A row for each candidate, with its `mean` reward."""
+        sizes = rng.integers(self.sizes[0], self.sizes[1] + 1, decisions)
+        owner = np.repeat(np.arange(decisions), sizes)
+        slots = rng.random((decisions, 60)).argsort(1)[np.arange(60) < sizes[:, None]]
+        item, count = slots + owner // 25, 60 + decisions // 25
+        items = pl.DataFrame(
+            {
+                "action": np.char.add("item ", np.arange(count).astype(str)),
+                "topic": rng.choice(TOPICS, count),
+                "words": rng.integers(100, 1500, count),
+                "price": rng.integers(5, 100, count),
+                "video": rng.random(count) < 0.3,
+            }
+        )
+        people = visitors(decisions, rng)["device", "region", "member", "age"].with_columns(
+            interest=rng.choice(TOPICS, decisions), budget=rng.integers(10, 80, decisions)
+        )
+        table = people[owner].hstack(items[item])
+        table = table.with_columns(decision=owner, hours=rng.integers(0, 48, len(owner)))
+        odds = -2.6 + 0.4 * table["member"].to_numpy()
+        odds += sum(size * _holds(table, rule.fill_null(False)) for rule, size in self.rules)
+        return table.with_columns(mean=(40 if self.money else 1) / (1 + np.exp(-odds)))
+
+    def log(self, decisions):
+        """Besides what a log would hold, each row has its `mean`, and its own `chance`."""
+        rng = np.random.default_rng([self.seed, 3])
+        table = self.offers(decisions, rng)
+        means, owner = table["mean"].to_numpy(), table["decision"].to_numpy()
+        rewards = 1.0 * (rng.random(len(table)) < means / (40 if self.money else 1))
+        if self.money:
+            rewards *= 40 * rng.lognormal(-(self.money**2) / 2, self.money, len(table)).round(3)
+        match = _holds(table, TASTES[0])
+        kind = 4 * table["topic"].cast(pl.Enum(TOPICS)).to_physical().to_numpy().astype(int)
+        kind += 2 * (table["words"].to_numpy() < 500) + match
+        lean = (match - table["price"].to_numpy() / 40) * (self.logger == "skewed")
+        chances, chosen = np.zeros(len(table)), np.zeros(len(table), bool)
+        tries, sums = np.ones(24), np.full(24, rewards.mean())
+        for at in np.split(np.arange(len(table)), owner.searchsorted(range(200, decisions, 200))):
+            own = owner[at] - owner[at[0]]
+            starts = np.flatnonzero(np.diff(own, prepend=-1))
+            odds = np.exp(lean[at])
+            if self.logger == "adaptive":
+                record = (sums / tries)[kind[at]]
+                best = record == np.maximum.reduceat(record, starts)[own]
+                odds = 0.8 * best / np.bincount(own, best)[own] + 0.2 / np.bincount(own)[own]
+            chances[at] = odds / np.bincount(own, odds)[own]
+            waits = rng.exponential(size=len(at)) / chances[at]
+            chosen[at] = waits == np.minimum.reduceat(waits, starts)[own]
+            tries += np.bincount(kind[at], chosen[at], 24)
+            sums += np.bincount(kind[at], chosen[at] * rewards[at], 24)
+        return table.with_columns(chance=chances, chosen=chosen, reward=rewards).with_columns(
+            p=pl.when("chosen").then("chance"), reward=pl.when("chosen").then("reward")
         )
 
 

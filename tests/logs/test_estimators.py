@@ -12,13 +12,14 @@ from rulebandit.logs.estimation.propensity import PropensityModel
 from rulebandit.logs.reading.log import Log
 from rulebandit.logs.reading.opening import opened
 from rulebandit.logs.reading.roles import Roles
+from rulebandit.logs.spaces.named import named_targets
 
 
 def summed(actions, rewards, chances, expected, chosen, pieces=1):
     estimators, each = Estimators(expected.shape[1], 2, 1), np.arange(len(actions))
     for at in np.array_split(each, pieces):
-        columns = 0 * at, at, actions[at], rewards[at], 1 / chances[at], expected[at]
-        estimators.add(*columns, [chosen[at]] * 2)
+        columns = 0 * at, at, rewards[at], 1 / chances[at], expected[at, actions[at]]
+        estimators.add(*columns, named_targets(actions[at], expected[at], [chosen[at]] * 2))
     return estimators
 
 

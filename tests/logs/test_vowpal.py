@@ -15,7 +15,7 @@ ADF = """shared |User name=Tom
 0:-1:0.8 |Action item=cake price:3
 
 shared |User name=Ann
-0:0:0.1 |Action item=cake price:4
+0:0:0.1 |Action price:3 item=cake
 |Action item=tea price:2
 """
 
@@ -106,9 +106,6 @@ def test_other_files_are_not_taken_for_logs(saved, content):
         ("1:0:0.5 | a:inf\n", "feature 'a' must be a finite number"),
         ("1:0 | a\n", "action:cost:probability"),
         ("1:0:0.5 2:1:0.5 | a\n", "several actions at once"),
-        ("1:0:0.5 2 | a\n1:0:0.5 3 | a\n", "line 2: the actions on offer differ"),
-        (ADF + "|Action item=pie\n", "line 5: the actions on offer differ.*'pie'"),
-        ("shared | s\n0:1:0.5 | a\n| a\n", "on offer twice"),
         ("ccb shared | a\n", "ccb"),
         ("slates shared 1 | a\n", "slates"),
         ("ca 1.5:0:0.2 | a\n", "continuous actions"),
@@ -127,9 +124,47 @@ def test_refusals_name_the_cause(saved, content, message):
         read_vowpal(saved(content))
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("1:0:0.5 2 | a\n1:0:0.5 3 | a\n", "line 2: the actions on offer differ"),
+        (ADF + "|Action item=pie\n", "line 5: the actions on offer differ.*'pie'"),
+        ("shared | s\n0:1:0.5 | a\n| a\n", "on offer twice"),
+    ],
+)
+def test_actions_that_have_no_lasting_names_are_candidates(saved, content, message):
+    assert read_vowpal(saved(content)).sets
+    with pytest.raises(InputError, match=message):
+        read_vowpal(saved(content), candidates=False)
+
+
+def test_features_that_vary_make_candidates_unless_names_are_needed(saved):
+    path = saved(ADF.replace("price:3 item", "price:4 item"))
+    log = read_vowpal(path)
+    assert log.table["action"].values() == [1, 0]
+    assert log.sets.records(1) == [
+        {"Action.item": "cake", "Action.price": 4},
+        {"Action.item": "tea", "Action.price": 2},
+    ]
+    assert read_vowpal(path, candidates=False).table["action"].values() == ["cake", "cake"]
+
+
+def test_a_candidates_id_is_its_tag_or_its_number(saved, caplog):
+    more = {"_multi": [{"_tag": "pie", "id": 7}, {"_tag": "tea"}]}
+    sets = read_vowpal(saved(event(_skipLearn=True) + event() + event(c=more))).sets
+    assert sets.table["id"].values() == ["tea", "cake", "pie", "tea"]
+    assert sets.table["action.id"].values() == [None, None, 7, None]
+    assert caplog.text.count("no label") == 1
+    log = read_vowpal(saved("2 3:0:0.5 | a\n1 2:0:0.5 | a\n4:0:0.25 | a\n"))
+    assert log.sets.table["id"].values() == [*"23121234"]
+    assert log.table["action"].values() == [1, 1, 3]
+    twice = {"_multi": [{"_tag": "pie"}, {"_tag": "pie"}]}
+    assert "id" not in read_vowpal(saved(event() + event(c=twice))).sets.table.columns
+
+
 def reads_or_refuses(path):
     try:
-        table = read_vowpal(path).table
+        table = (log := read_vowpal(path)).table
     except InputError as error:
         assert "\n" not in str(error)  # noqa: PT017
     else:
@@ -137,6 +172,7 @@ def reads_or_refuses(path):
         assert np.isfinite(table["reward"].codes).all()
         assert all(0 < p <= 1 for p in table["probability"].values())
         assert None not in table["action"].values()
+        assert not log.sets or np.all(table["action"].codes < log.sets.check().sizes)
 
 
 PIECES = st.sampled_from([*"|:= \n\n'-.e1a{٣", "shared", "0:1:0.5", "1e999", "\n\n", "ccb", "\0"])

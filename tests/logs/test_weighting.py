@@ -5,7 +5,10 @@ import pytest
 
 import rulebandit as rb
 from rulebandit.logs.estimation.weighting import stabilised_weights
-from rulebandit.tables.frames import as_table
+from rulebandit.logs.reading.log import Log
+from rulebandit.logs.reading.opening import opened
+from rulebandit.logs.reading.roles import Roles
+from rulebandit.logs.spaces.named import NamedSpace
 
 SEEDS = range(5)
 
@@ -35,8 +38,8 @@ def by_region_and_age(age, north):
 
 
 def weights(log):
-    actions = 1 * (log["action"] == "call")
-    return stabilised_weights(as_table({"age": log["age"]}), actions, log["reward"], log["p"], 0)
+    with opened(log, Roles(["age"], "action", "reward", "p")) as found:
+        return stabilised_weights(NamedSpace(Log(*found), {}), log["p"])
 
 
 @pytest.mark.parametrize("lean", [by_region, by_region_and_age])

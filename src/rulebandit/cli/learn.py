@@ -3,11 +3,14 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rulebandit.cli import log_options as options
+
+if TYPE_CHECKING:
+    from rulebandit.logs.reading.roles import Roles
 
 
 def learn(
@@ -25,6 +28,9 @@ def learn(
     propensity: options.Propensity = None,
     randomized: options.Randomized = False,
     group: options.Group = None,
+    decision: options.Decision = None,
+    chosen: options.Chosen = None,
+    ignore: options.Ignore = None,
     cost: options.Costs = None,
     minimise: options.Minimise = False,
     max_rules: Annotated[int | None, typer.Option(help="Learn at most so many rules.")] = None,
@@ -42,13 +48,15 @@ def learn(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Learn rules from a log, and say whether they beat one action for everybody."""
+    """Learn rules from a log, and say whether they beat one action for everybody, or chance."""
     from rulebandit.logs.analysis import learn_from_log
     from rulebandit.logs.reading.opening import states_its_roles
+    from rulebandit.logs.reading.roles import Roles
     from rulebandit.report.log_report import check_destination, write_report
 
-    if not context and not states_its_roles(log):
-        _suggest_context(log, action, reward, propensity, group)
+    typed = Roles([], action, reward, propensity, group, decision, chosen, ignore or [])
+    if not context and not states_its_roles(log, typed):
+        _suggest_context(log, typed)
     if out:
         check_destination(out, dialect)
     result = learn_from_log(
@@ -59,6 +67,9 @@ def learn(
         propensity,
         randomized=randomized,
         group=group,
+        decision=decision,
+        chosen=chosen,
+        ignore=ignore,
         costs=options.parsed_costs(cost),
         minimise=minimise,
         max_rules=max_rules,
@@ -76,18 +87,15 @@ def learn(
             print("The agent seeks high rewards: go on giving it yours negated.")
 
 
-def _suggest_context(
-    log: list[str], action: str, reward: str, propensity: str | None, group: str | None
-) -> None:
-    from rulebandit.logs.reading.roles import Roles
+def _suggest_context(log: list[str], typed: "Roles") -> None:
     from rulebandit.rules.conditions import shown
     from rulebandit.tables.files import column_names
 
     names = column_names(log)
-    roles = Roles([], action, reward, propensity, group).matched(names)
-    others = [name for name in names if name not in roles.names]
+    roles = typed.matched(names)
+    others = [name for name in names if name not in roles.names + roles.ignore]
     # Tables tend to run in the order of events, so what follows the action is often an outcome.
-    earlier = [name for name in others if names.index(name) < names.index(roles.action)]
+    earlier = [name for name in others if names.index(name) < names.index(str(roles.action))]
     likely = earlier if len(earlier) > len(others) / 2 else others
     items = likely if any("," in name for name in likely) else [",".join(likely)]
     command = ["rulebandit", *sys.argv[1:], *(w for item in items for w in ("--context", item))]

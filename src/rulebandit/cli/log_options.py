@@ -32,6 +32,27 @@ Randomized = Annotated[
 Group = Annotated[
     str | None, Option(metavar="COL", help="The column that tells which rows are one person's.")
 ]
+_LONG = "A table with a row for each candidate on offer"
+Decision = Annotated[
+    str | None,
+    Option(
+        metavar="COL",
+        help="The column that tells which rows were on offer together. --action is then their id. "
+        "It and --context are optional.",
+        rich_help_panel=_LONG,
+    ),
+]
+Chosen = Annotated[
+    str | None,
+    Option(
+        metavar="COL",
+        help="The column that flags the row that was taken, unless only that row has a reward.",
+        rich_help_panel=_LONG,
+    ),
+]
+Ignore = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Columns to leave out. Takes patterns.")
+]
 Costs = Annotated[
     list[str] | None,
     Option("--cost", metavar="ACTION=X", help="The cost of an action, in reward units. Repeat."),

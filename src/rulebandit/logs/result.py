@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from rulebandit.learners.base import Learner
+from rulebandit.logs.estimation.space import Rules
 from rulebandit.logs.verdict.findings import Findings
-from rulebandit.logs.verdict.sentences import sentences, summary
-from rulebandit.rules.policy import Policy
+from rulebandit.logs.verdict.sentences import conditional_rules, sentences, summary
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,8 +26,8 @@ class Result(Findings):
         in_use = self.policy is self.trial.policy
         fields = vars(self) | {
             "verdict": self.verdict,
-            "policy": self.policy.to_dict() if isinstance(self.policy, Policy) else None,
-            "rules": self.trial.rules[:-1] if in_use else [],
+            "policy": self.policy.to_dict() if isinstance(self.policy, Rules) else None,
+            "rules": conditional_rules(self) if in_use else [],
             "trial": trial,
         }
         return {name: _plain(value) for name, value in fields.items() if name != "agent"}

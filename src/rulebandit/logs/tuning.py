@@ -11,6 +11,10 @@ SAMPLE_ROWS, SAMPLE_CELLS = 400_000, 25_000_000
 # its name says so, the rows follow it this closely. Looser values bar more true attributes from
 # rules, and stricter ones let more drift pass for personalisation.
 TIME_BLANKS, TIME_ORDER = 0.01, 0.9
+# A table looks long if a column parts it into sets of at least so many rows on average, and this
+# fraction of the sets have one marked row. Looser values stop more logs that are not long.
+LONG_ROWS, LONG_SHARE = 1.8, 0.9
+CERTAIN = 0.999  # a probability that may be 1, but for rounding
 
 # Estimation
 
@@ -32,6 +36,9 @@ SKEW_FACTOR = 2
 # The propensity model's training pairs, and the other actions shown with each row. More of either
 # fits closer, and slower.
 PROPENSITY_PAIRS, NEGATIVE_SAMPLES = 200_000, 3
+# Likewise among candidates, where a pair takes longer. One part in so many, and at most so many
+# decisions, are held back from that model to calibrate it.
+CHOICE_PAIRS, CALIBRATION_PARTS, CALIBRATION_DECISIONS = 60_000, 5, 5_000
 # An estimated propensity under this fraction of the action's overall share counts as no support.
 # Lower keeps more rows, with larger and less certain weights.
 TRIMMING = 0.05
@@ -78,6 +85,11 @@ OVERLAP_BLAMED, OVERLAP_NOTED = 1 / 3, 1 / 5
 FALSE_ALARMS = 1e-3  # the chance that a family of balance tests fails on a sound log
 SLIGHT_EXCESS = 0.1  # a smaller excess of weight is passed over, however many rows show it
 RECHECKED_EXCESSES = 20  # for each column, the most that are tested again among buckets
+# The most cells of candidates that are tested. More find a rarer leak, and take more memory.
+BALANCE_CELLS = 20_000_000
+# The largest weight, as a multiple of an even one, in the search for what propensities leave
+# unexplained. Larger hides less of that behind the logger's own taste, and is noisier.
+SEARCH_WEIGHT = 10
 # So many rows, rewarded at this rate, make the column that picks them look like an outcome.
 TELLTALE_ROWS, TELLTALE_RATE = 50, 0.99
 # A column is the chance of treatment if, read so, it is calibrated within so many standard errors,

@@ -10,6 +10,7 @@ from rulebandit.core.errors import InputError
 from rulebandit.core.saving import PathLike, replacing
 from rulebandit.logs.estimation.estimators import ESTIMATORS
 from rulebandit.logs.estimation.intervals import Estimate
+from rulebandit.logs.estimation.space import Rules
 from rulebandit.logs.result import Result
 from rulebandit.logs.verdict import sentences
 from rulebandit.report.html import render
@@ -33,7 +34,7 @@ def write_report(
     """Write policy.json, policy.sql, agent.npz and report.html, or for an evaluation only
     evaluation.html, and return their names. No file is replaced until all are written."""
     check_destination(folder, dialect)
-    sql = result.policy.to_sql(dialect) if isinstance(result.policy, Policy) else None
+    sql = result.policy.to_sql(dialect) if isinstance(result.policy, Rules) else None
 
     def text(content: str) -> Callable[[Path], object]:
         return lambda path: path.write_text(content, "utf-8", "backslashreplace")
@@ -71,7 +72,7 @@ def page(result: Result, sql: str | None, source: str) -> str:
         source=source,
         sql=sql,
         digits=sentences.digits_for(result),
-        best=sentences.named(result, result.best_fixed_action),
+        best=sentences.baseline(result),
         units=sentences.units(result),
         has_rules=sentences.has_rules(result),
         rule_figures=sentences.rule_figures(result),
@@ -99,6 +100,8 @@ def _bars(result: Result) -> list[Bar]:
         )
         for a in fixed[:_CHARTED_ACTIONS]
     ]
+    if result.setup.roles.among_candidates:
+        lines.append(("Choosing at random", result.baseline_value, not in_use))
     lines.append(("The logged policy", result.logged_value, False))
     low, high = min(line[1].low for line in lines), max(line[1].high for line in lines)
     return [

@@ -10,27 +10,41 @@ weights w = 1 / p of its rows that got one action,
 
     z = (Σ w - |S|) / √(Σ w (w - 1))
 
-is tested on one side, with Bonferroni's rule over all sets and actions. Our own heuristics: the
-choice of sets, and passing over a slight excess.
+is tested on one side, with Bonferroni's rule over all sets and actions. Among candidates, S is a
+set of those on offer, and w runs over its chosen ones. Our own heuristics: the choice of sets, and
+passing over a slight excess.
 """
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from rulebandit.core.arrays import Bytes, Flags, Floats
+from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.logs import tuning
 from rulebandit.logs.reading.cuts import Cuts
 from rulebandit.logs.reading.rows import Rows
 from rulebandit.logs.tuning import BUCKETS
 
 
-def overrepresented(rows: Rows, propensities: Floats, actions: int) -> dict[int, float]:
+class Entries(NamedTuple):
+    """What cuts are made of: the rows themselves, or else their candidates."""
+
+    owners: Ints | slice = slice(None)  # each entry's row
+    taken: Ints | slice = slice(None)  # each row's entry
+
+
+_ROWS = Entries()
+
+
+def overrepresented(
+    rows: Rows, propensities: Floats, actions: int, entries: Entries = _ROWS
+) -> dict[int, float]:
     """The actions whose weights stand for clearly more rows than there are, and by what factor."""
-    everybody = np.zeros(len(rows), np.uint8)
-    found = _excesses(rows, propensities, actions, everybody, np.ones((1, 1), np.bool_), actions)
+    whole = Cuts("", np.zeros(len(rows), np.uint8)[entries.owners], np.ones((1, 1), np.bool_))
+    found = _excesses(rows, propensities, actions, whole, actions, entries)
     return {action: factor for _, action, factor in found}
 
 
@@ -57,15 +71,15 @@ def always_chance_of(rows: Rows) -> int | None:
 
 
 def dependent_columns(
-    rows: Rows, cuts: list[Cuts], propensities: Floats, actions: int
+    rows: Rows, cuts: list[Cuts], propensities: Floats, actions: int, entries: Entries = _ROWS
 ) -> list[str]:
-    """The context columns that are tied to the action in a way that the propensities do not
+    """The columns that are tied to the action in a way that the propensities do not
     explain, the clearest first."""
     tests = actions * sum(len(cut.members) for cut in cuts)
     scores = {
-        column: score
-        for column, bins, members in cuts
-        for score, _, _ in islice(_excesses(rows, propensities, actions, bins, members, tests), 1)
+        cut.column: score
+        for cut in cuts
+        for score, _, _ in islice(_excesses(rows, propensities, actions, cut, tests, entries), 1)
     }
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
@@ -82,22 +96,18 @@ def telltale_columns(cuts: list[Cuts], rewarded: Flags) -> list[str]:
 
 
 def _excesses(
-    rows: Rows,
-    propensities: Floats,
-    actions: int,
-    bins: Bytes,
-    members: Flags,
-    tests: int,
+    rows: Rows, propensities: Floats, actions: int, cut: Cuts, tests: int, entries: Entries
 ) -> Iterator[tuple[float, int, float]]:
     """The z score, action and factor of the clearest excesses of weight in sets of bins."""
-    weights, cells = 1 / propensities, bins.astype(np.intp) * actions + rows.actions
+    (_, bins, members), (owners, taken) = cut, entries
+    weights, cells = 1 / propensities, bins[taken].astype(np.intp) * actions + rows.actions
 
-    def summed(values: Floats | None) -> Floats:
+    def summed(values: Floats) -> Floats:
         sums = np.bincount(cells, values, members.shape[1] * actions).reshape(-1, actions)
         return np.asarray(members @ sums.astype(np.float64))
 
-    sizes, totals = summed(None).sum(axis=1, keepdims=True), summed(weights)
-    variances = summed(weights * (weights - 1))
+    sizes = members @ np.bincount(bins, minlength=members.shape[1]).astype(np.float64)[:, None]
+    totals, variances = summed(weights), summed(weights * (weights - 1))
     scores = (totals - sizes) / np.sqrt(np.maximum(variances, 1e-9))
     # An action that nearly everybody gets has little room to be in excess.
     room = np.minimum(variances / np.maximum(totals, 1), 1)
@@ -109,7 +119,8 @@ def _excesses(
     for which, action in zip(*np.unravel_index(suspects, scores.shape), strict=True):
         # Rows of a group move together, so the excess must also stand out among buckets.
         inside = members[which][bins]
-        sums = np.bincount(rows.buckets, inside * weights * (rows.actions == action), BUCKETS)
-        excess = sums - np.bincount(rows.buckets, inside, BUCKETS)
+        own = inside[taken] * weights * (rows.actions == action)
+        sums = np.bincount(rows.buckets, own, BUCKETS)
+        excess = sums - np.bincount(rows.buckets[owners], inside, BUCKETS)
         if excess.sum() > limit * np.sqrt(max(excess @ excess, excess @ sums)):
             yield scores[which, action], int(action), totals[which, action] / sizes[which, 0]

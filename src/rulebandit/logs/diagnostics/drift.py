@@ -12,11 +12,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats, Ints
+from rulebandit.core.arrays import Floats
 from rulebandit.logs import tuning
 from rulebandit.logs.estimation.contrast import Contrasts
 from rulebandit.logs.estimation.cross_fitting import CrossFitter
-from rulebandit.rules.policy import Policy
+from rulebandit.logs.estimation.space import Choices, Chooser, Rules
+from rulebandit.logs.reading.rows import Rows
 from rulebandit.tables.table import Column, Table
 
 
@@ -29,16 +30,21 @@ def last_change(fitter: CrossFitter) -> float | None:
     time = rows.contexts[name]
     pilot = fitter.fit(np.arange(len(rows)), lambda a: a.policy(), [*log.features, name])
     assert pilot.policy is not None
-    choose = fitter.chooser(pilot.policy)
+    choose = fitter.space.chooser(pilot.policy)
     moments = np.unique(time.codes[~np.isnan(time.codes)])
 
-    def actions_at(moment: float) -> Ints:
-        frozen = replace(time, codes=np.full(len(rows), moment))
-        return choose(Table(rows.contexts.columns | {name: frozen}, len(rows))).actions
+    def as_at(moment: float) -> Chooser:
+        def frozen(rows: Rows) -> Rows:
+            columns = rows.contexts.columns | {
+                name: replace(time, codes=np.full(len(rows), moment))
+            }
+            return replace(rows, contexts=Table(columns, len(rows)))
+
+        return lambda rows: choose(frozen(rows))
 
     starts = _thresholds(pilot.policy, name, replace(time, codes=moments))
     for at in reversed(starts):
-        before, after = actions_at(moments[at - 1]), actions_at(moments[at])
+        before, after = as_at(moments[at - 1])(rows), as_at(moments[at])
         contrasts = fitter.contrasts(rows, np.zeros(len(rows), np.int64), [pilot], after)
         # An earlier change may hide this one from all but the rows between the two.
         earliest = (moments[start] for start in [0, *starts] if start < at)
@@ -47,18 +53,19 @@ def last_change(fitter: CrossFitter) -> float | None:
     return None
 
 
-def _thresholds(policy: Policy, name: str, moments: Column) -> list[int]:
+def _thresholds(policy: Rules, name: str, moments: Column) -> list[int]:
     """The indices of the sorted `moments` at which a condition begins or ceases to hold."""
-    holds = [c.holds(moments) for r in policy.rules for c in r.conditions if c.column == name]
+    tests = [c for rule in policy.rules for c in rule.conditions]
+    holds = [condition.holds(moments) for condition in tests if condition.columns == (name,)]
     return sorted({int(at) + 1 for flags in holds for at in np.flatnonzero(np.diff(flags))})
 
 
-def _changed(contrasts: Contrasts, before: Ints, times: Floats, since: float, at: float) -> bool:
-    differ = before != contrasts.reference
+def _changed(contrasts: Contrasts, before: Choices, times: Floats, since: float, at: float) -> bool:
+    differ = before.apart(contrasts.reference) > 0
     late, early = differ & (times >= at), differ & (since <= times) & (times < at)
     tried = min(
-        contrasts.effective_rows(actions, where)
-        for actions in (before, contrasts.reference)
+        contrasts.effective_rows(choices, where)
+        for choices in (before, contrasts.reference)
         for where in (late, early)
     )
     change = contrasts.loss(before, late) - contrasts.loss(before, early)

@@ -19,7 +19,7 @@ class Obstacle(NamedTuple):
 
 
 def obstacle(fitter: CrossFitter, comparison: Comparison, departures: list[int]) -> Obstacle | None:
-    """`departures` are the rules that give another action than the best fixed one."""
+    """`departures` are the segments in which the policy leaves the best baseline."""
     log, estimators, best = fitter.log, comparison.estimators, comparison.best
     if not comparison.has_baseline:
         return Obstacle(
@@ -29,18 +29,18 @@ def obstacle(fitter: CrossFitter, comparison: Comparison, departures: list[int])
         )
     needed = max(tuning.MIN_EVENTS, tuning.MIN_EVENTS_PER_ACTION * len(log.actions))
     if log.events < needed:
+        compared = "candidates" if log.offers else f"{len(log.actions)} actions"
         return Obstacle(
             "too little data",
             f"Only {log.events:,} of {len(log):,} rewards differ from {log.usual_reward:g}; "
-            f"comparing {len(log.actions)} actions takes at least {needed:,}.",
+            f"comparing {compared} takes at least {needed:,}.",
         )
     if (groups := np.count_nonzero(log.bucket_sizes)) < tuning.MIN_GROUPS:
         return Obstacle(
             "too little data",
             f"There are only {groups} groups; an interval takes {tuning.MIN_GROUPS}.",
         )
-    # How many actions were possible on a mean row.
-    choices = estimators.weights[: estimators.actions].sum() / estimators.rows.sum()
+    choices = estimators.possible / estimators.rows.sum()  # on a mean row
     if choices < tuning.MIN_CHOICES and comparison.unsupported(best):
         return Obstacle(
             "deterministic logger",
@@ -48,8 +48,14 @@ def obstacle(fitter: CrossFitter, comparison: Comparison, departures: list[int])
             "not show what another would have earned. Nothing here speaks against the logged "
             "policy. To learn more, choose some actions at random.",
         )
-    fixed, changed = f"the action {shown(log.actions[best])}", "the rows that the policy changes"
-    checks: list[tuple[int, Any, str, str]] = [(best, EVERYWHERE, fixed, "all rows")]
+    fixed = (
+        "the candidate that chance picks"
+        if log.offers
+        else f"the action {shown(log.actions[best])}"
+    )
+    units = f"{log.roles.unit}s"
+    changed = f"the {units} that the policy changes"
+    checks: list[tuple[int, Any, str, str]] = [(best, EVERYWHERE, fixed, f"all {units}")]
     if departures:
         checks += [
             (OUT_OF_FOLD, departures, "its actions", changed),
@@ -60,10 +66,10 @@ def obstacle(fitter: CrossFitter, comparison: Comparison, departures: list[int])
             return Obstacle(
                 "poor overlap",
                 f"On about {missing:.0%} of {rows}, the logger never or hardly ever took {what}. "
-                "Keep only rows on which every action had a chance, or explore more.",
+                f"Keep only {units} on which every action had a chance, or explore more.",
             )
         if (effective := estimators.effective_rows(target, where)) < tuning.MIN_EFFECTIVE_ROWS:
-            even = estimators.rows[where].sum() / estimators.actions
+            even = estimators.rows[where].sum() / fitter.space.width
             return Obstacle(
                 "poor overlap" if effective < tuning.OVERLAP_BLAMED * even else "too little data",
                 f"On {rows}, the effective sample size for {what} is only {effective:.0f}; "

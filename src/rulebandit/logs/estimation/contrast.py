@@ -2,7 +2,7 @@
 
 For a policy π, the loss is the mean over those rows of
 
-    ([a = μ(x)] - [a = π(x)]) (r - m(x, μ(x))) / p
+    (μ(a | x) - π(a | x)) (r - m(x, μ)) / p
 
 This is inverse propensity weighting with a baseline, and is unbiased whatever the reward model m.
 Unlike the doubly robust score it takes nothing on the model's word: where neither action was tried,
@@ -17,8 +17,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.core.arrays import Flags, Floats
 from rulebandit.logs.estimation.intervals import Mean
+from rulebandit.logs.estimation.space import Choices
 from rulebandit.logs.reading.rows import Rows
 from rulebandit.logs.tuning import BUCKETS
 
@@ -26,25 +27,24 @@ from rulebandit.logs.tuning import BUCKETS
 @dataclass(frozen=True, eq=False)
 class Contrasts:
     rows: Rows
-    reference: Ints  # μ(x)
-    residuals: Floats  # r - m(x, μ(x))
+    reference: Choices  # μ
+    residuals: Floats  # r - m(x, μ)
     weights: Floats  # 1 / p
     ranks: Floats  # after costs
 
-    def loss(self, actions: Ints, where: Flags) -> Mean:
+    def loss(self, choices: Choices, where: Flags) -> Mean:
         at = np.flatnonzero(where)
-        logged, buckets = self.rows.actions[at], self.rows.buckets[at]
-        sides = 1.0 * (logged == self.reference[at]) - (logged == actions[at])
+        sides, buckets = self.reference.taken[at] - choices.taken[at], self.rows.buckets[at]
         amounts = sides * self.residuals[at] * self.weights[at], None
         sums, counts = (np.bincount(buckets, a, BUCKETS).astype(np.float64) for a in amounts)
         return Mean.ratio(sums, counts)
 
-    def lead_in_ranks(self, actions: Ints, others: Ints, where: Flags) -> Mean:
+    def lead_in_ranks(self, choices: Choices, others: Choices, where: Flags) -> Mean:
         residuals = self.ranks - (self.ranks[where].mean() if where.any() else 0)
-        return replace(self, reference=actions, residuals=residuals).loss(others, where)
+        return replace(self, reference=choices, residuals=residuals).loss(others, where)
 
-    def effective_rows(self, actions: Ints, where: Flags) -> float:
-        weights = self.weights[where & (self.rows.actions == actions)]
+    def effective_rows(self, choices: Choices, where: Flags) -> float:
+        weights = self.weights[where] * choices.taken[where]
         return float(weights.sum() ** 2 / (weights @ weights or 1))
 
 

@@ -1,11 +1,11 @@
 """Off-policy estimators of a policy's value, as running sums over a log of any length.
 
 Row i has context x, action a, reward r and propensity p. For a policy π, its importance weight is
-w = [a = π(x)] / p. With n rows and a reward model m:
+w = π(a | x) / p. With n rows, a reward model m, and m(x, π) = Σ π(a | x) m(x, a):
 
     ips     Σ w r / n                             Horvitz and Thompson (1952)
     snips   Σ w r / Σ w                           Swaminathan and Joachims (2015)
-    dr      Σ (m(x, π(x)) + w (r - m(x, a))) / n  Dudík, Langford and Li (2011)
+    dr      Σ (m(x, π) + w (r - m(x, a))) / n     Dudík, Langford and Li (2011)
 
 `ips` is unbiased if p is right. `snips` trades a slight bias for less variance. `dr` is consistent
 if either p or m is right. The effective sample size is (Σ w)² / Σ w² (Kish 1965).
@@ -15,7 +15,7 @@ fraction of rows on which π's action had any chance.
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -33,64 +33,64 @@ EVERYWHERE = slice(None)
 _CELLS, _MIN_BUCKETS = 1 << 21, 64  # with many targets and segments, buckets merge to save memory
 
 
+class Matches(NamedTuple):
+    """Rows on which targets might do what the logger did, and with what probability."""
+
+    targets: Ints | int
+    rows: Ints
+    chances: Floats | float = 1.0
+
+
+class Targets(NamedTuple):
+    """What each target does on some rows."""
+
+    expected: Sequence[Floats]  # m(x, π)
+    matches: Sequence[Matches]
+    refused: Sequence[Flags] = ()  # the rows that did not allow its action, unless all did
+
+
 class Estimators:
     """Sums by target, by segment of the rows and by bucket.
 
-    A target is a way to choose actions. The first ones each give a fixed action; after them come
-    the `policies`. A segment is the rows that one rule decides. If targets name `first_choices`,
-    a row that does not allow one gets the allowed action of which the model expects most.
+    A target is a way to choose actions: first the `baselines`, and after them the `policies`.
+    If targets name `first_choices`, they do something else on a row that does not allow those.
     """
 
     def __init__(
-        self, actions: int, policies: int, segments: int, first_choices: bool = False
+        self, baselines: int, policies: int, segments: int, first_choices: bool = False
     ) -> None:
-        self.actions, self.first_choices = actions, first_choices
-        targets = actions + policies
+        self.baselines, self.first_choices = baselines, first_choices
+        targets = baselines + policies
         shape = segments, int(np.clip(_CELLS // (targets * segments), _MIN_BUCKETS, BUCKETS))
         self.rows, self.rewards = np.zeros((2, *shape))
         self.dr, self.ips, self.weights, self.squares = np.zeros((4, targets, *shape))
         self.ruled_out = np.zeros((targets, segments))  # rows that did not allow a target's action
+        self.possible = 0.0  # Σ 1 / p, which counts the actions that had a chance
 
     def add(
         self,
         segments: Ints,
         buckets: Ints,
-        actions: Ints,
         rewards: Floats,
         weights: Floats,
         expected: Floats,
-        choices: Sequence[Ints],
-        allowed: Flags | None = None,
+        targets: Targets,
     ) -> None:
-        """Take in rows, with a model's `expected` reward for each action, each policy's choice,
-        and which actions were `allowed`, unless all were."""
+        """Take in rows, with `weights` 1 / p and the `expected` reward m(x, a)."""
         cells = segments * self.rows.shape[1] + buckets % self.rows.shape[1]
-        each = np.arange(len(cells))
-        corrections = weights * (rewards - expected[each, actions])
-        amounts = corrections, weights * rewards, weights, weights**2
-        sums = self.dr, self.ips, self.weights, self.squares
         _add(self.rows, cells, None)
         _add(self.rewards, cells, rewards)
-        by_action = actions * self.rows.size + cells
-        for total, amount in zip(sums, amounts, strict=True):
-            _add(total[: self.actions], by_action, amount)
-        if allowed is not None:
-            for target, flags in enumerate([*allowed.T, *(allowed[each, c] for c in choices)]):
-                _add(self.ruled_out[target], segments[~flags], None)
-        if allowed is not None and self.first_choices:
-            second = np.where(allowed, expected, -np.inf).argmax(axis=1)
-            choices = [np.where(allowed[each, chosen], chosen, second) for chosen in choices]
-            expected = np.where(allowed, expected, expected[each, second, None])
-            matched, first = np.nonzero(~allowed & (second == actions)[:, None])
+        for target, at, chances in targets.matches:
+            w, places = weights[at] * chances, cells[at] + target * self.rows.size
+            amounts = w * (rewards[at] - expected[at]), w * rewards[at], w, w**2
+            sums = self.dr, self.ips, self.weights, self.squares
             for total, amount in zip(sums, amounts, strict=True):
-                _add(total, first * self.rows.size + cells[matched], amount[matched])
-        for action in range(self.actions):
-            _add(self.dr[action], cells, expected[:, action])
-        for target, chosen in enumerate(choices, self.actions):
-            _add(self.dr[target], cells, expected[each, chosen])
-            matched = np.flatnonzero(chosen == actions)
-            for total, amount in zip(sums, amounts, strict=True):
-                _add(total[target], cells[matched], amount[matched])
+                _add(total, places, amount)
+            self.possible += float(np.sum(weights[at], where=np.less(target, self.baselines)))
+        for total, means in zip(self.dr, targets.expected, strict=True):
+            _add(total, cells, means)
+        for total, flags in zip(self.ruled_out, targets.refused, strict=False):
+            _add(total, segments[flags], None)
 
     def value(self, target: int, estimator: Estimator, where: Any = EVERYWHERE) -> Mean:
         """The mean reward that a target would earn on some segments."""

@@ -34,7 +34,7 @@ class Folds:
 def crossed(log: Log) -> Folds:
     """Every row is scored, and every row is learned from."""
     ranks, buckets = _ranks(log)
-    cells = len(log.sample) * max(len(log.roles.context), tuning.MIN_ROW_CELLS)
+    cells = len(log.sample) * max(log.cells, tuning.MIN_ROW_CELLS)
     size = min(max(tuning.FOLD_CELLS // cells, 2), tuning.MAX_FOLDS, buckets)
     return Folds(ranks % size, size)
 
@@ -58,6 +58,6 @@ def _ranks(log: Log) -> tuple[Ints, int]:
     """Each bucket's rank among those that hold sampled rows, and how many those are."""
     ranks = np.cumsum(np.bincount(log.sample.buckets, minlength=BUCKETS) > 0, dtype=np.int64)
     if ranks[-1] < 2:
-        unit = "row" if log.roles.group is None else f"value of {log.roles.group!r}"
+        unit = log.roles.unit if log.roles.group is None else f"value of {log.roles.group!r}"
         raise InputError(f"the log needs more than one {unit}, to check on one what another taught")
     return ranks, int(ranks[-1])

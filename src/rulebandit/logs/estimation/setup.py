@@ -7,7 +7,8 @@ from rulebandit.logs.estimation.estimators import Estimator
 from rulebandit.logs.reading.log import MissingReward
 from rulebandit.logs.reading.roles import Roles
 
-Propensities = Literal["logged", "randomized", "estimated"]
+# "uniform" is assumed, of a choice among candidates that shows no tie to anything.
+Propensities = Literal["logged", "randomized", "uniform", "estimated"]
 
 
 @dataclass(frozen=True)

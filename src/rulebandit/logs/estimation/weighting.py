@@ -21,38 +21,37 @@ import numpy as np
 from scipy.special import ndtri
 
 from rulebandit.core.arrays import Bytes, Flags, Floats, Ints
-from rulebandit.learners.rulebandit.agent import RuleBandit
 from rulebandit.logs import tuning
+from rulebandit.logs.estimation.space import ActionSpace
 from rulebandit.logs.reading.cuts import cuts_of
 from rulebandit.tables.table import Table
 
 
-def stabilised_weights(
-    contexts: Table, actions: Ints, rewards: Floats, propensities: Floats, seed: int
-) -> Floats | None:
-    """None where no weights are needed. An infinite propensity, which was trimmed, counts as 1."""
-    logs = np.log(np.minimum(propensities, 1))
+def stabilised_weights(space: ActionSpace, propensities: Floats) -> Floats | None:
+    """For the log's sample, or None where no weights are needed. An infinite propensity, which was
+    trimmed, counts as 1."""
+    rows = space.log.sample
+    logs, actions = np.log(np.minimum(propensities, 1) / space.even_chances(rows)), rows.actions
     logs -= (np.bincount(actions, logs) / np.maximum(np.bincount(actions), 1))[actions]
     if logs.std() < tuning.EVEN_WEIGHTS:
         return None
-    unexplained = _residuals(contexts, actions, logs, seed)
+    unexplained = _residuals(space, logs)
     if unexplained.std() < tuning.EVEN_WEIGHTS:
         return None
-    if not _differs_from_zero(
-        contexts, actions, unexplained * _residuals(contexts, actions, rewards, seed)
-    ):
+    taken = space.taken(rows, space.log.features)
+    if not _differs_from_zero(taken, actions, unexplained * _residuals(space, rows.rewards)):
         return None
     weights = np.exp(-unexplained)
     return np.asarray(np.minimum(weights, weights.mean() * np.sqrt(len(weights))))
 
 
-def _residuals(contexts: Table, actions: Ints, values: Floats, seed: int) -> Floats:
+def _residuals(space: ActionSpace, values: Floats) -> Floats:
     """What the context and the action leave unexplained."""
-    model, step = RuleBandit(range(actions.max() + 1), seed), tuning.WEIGHTING_ROWS
-    some = np.random.default_rng(seed).permutation(len(values))[:step]
-    model.study(contexts.take(some), actions[some], values[some])
-    pieces = np.array_split(np.arange(len(values)), 1 + len(values) // step)
-    fits = [model.expected(contexts.take(at))[np.arange(len(at)), actions[at]] for at in pieces]
+    rows, features, step = space.log.sample, space.log.features, tuning.WEIGHTING_ROWS
+    some = np.random.default_rng(space.log.seed).permutation(len(values))[:step]
+    model = space.study(rows.take(some), features, values[some])
+    pieces = map(rows.take, np.array_split(np.arange(len(values)), 1 + len(values) // step))
+    fits = [space.logged(part).mean(space.expected(model, part, features)) for part in pieces]
     return np.asarray(values - np.concatenate(fits))
 
 

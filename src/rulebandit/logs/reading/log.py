@@ -9,7 +9,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError, real, unknown, whole
 from rulebandit.logs import tuning
 from rulebandit.logs.reading import allowed
+from rulebandit.logs.reading.origin import Offers, Origin
 from rulebandit.logs.reading.roles import Roles
 from rulebandit.logs.reading.rows import Rows, Spool, joined
 from rulebandit.logs.reading.time import time_columns
@@ -34,31 +35,34 @@ _BATCH_CELLS = 3_000_000
 MissingReward = float | Literal["drop"] | None
 
 
-class Origin(Protocol):
-    """Where a log's rows come from. All pieces code their text alike."""
-
-    def __len__(self) -> int: ...
-    def batches(self, rows: int) -> Iterator[Table]: ...
-    def where(self, row: int) -> str: ...
-
-
 class Log:
     """`sample` holds all rows or, where they are too many to learn from, a random `share`.
 
     `times` are the context's columns that say when a row was decided, and `features` the others,
     which rules may read. `clock` is the best such column, even from outside the context.
+
+    Where decisions were among candidates, a row is a decision and finds its own in the `offers` by
+    its position. All rows then have one and the same action, "a candidate".
     """
 
     def __init__(
-        self, origin: Origin, roles: Roles, missing_reward: MissingReward = None, seed: int = 0
+        self,
+        origin: Origin,
+        roles: Roles,
+        offers: Offers | None = None,
+        missing_reward: MissingReward = None,
+        seed: int = 0,
     ) -> None:
         if not len(origin):
             raise InputError("the log has no rows")
         if missing_reward not in (None, "drop"):
             real('missing_reward, unless it is "drop",', missing_reward)
         self.origin, self.roles, self.missing_reward = origin, roles, missing_reward
-        self.seed = whole("seed", seed)
-        most = min(tuning.SAMPLE_ROWS, tuning.SAMPLE_CELLS // max(len(roles.context), 1))
+        self.offers, self.seed = offers, whole("seed", seed)
+        self.cells = len(roles.context)  # that a row takes, to learn from it
+        if offers:
+            self.cells += len(offers.sets.table.columns) + int(offers.sets.sizes.mean())
+        most = min(tuning.SAMPLE_ROWS, tuning.SAMPLE_CELLS // max(self.cells, 1))
         self.share = 1.0 if len(origin) <= most else min(most / len(origin), 0.5)
         self._indices: dict[float, int] = {}  # of each action's code, in order of appearance
         self._names: list[Any] = []
@@ -124,7 +128,7 @@ class Log:
             lowest, highest = min(lowest, rows.rewards.min()), max(highest, rows.rewards.max())
         if not pieces:
             raise InputError(f"the reward column {self.roles.reward!r} is empty")
-        if len(self._names) < 2:
+        if len(self._names) < 2 and not self.offers:
             raise InputError(
                 f"every row has the action {self._names[0]!r}, so there is nothing to compare it "
                 "with; use a log in which actions vary"
@@ -159,7 +163,7 @@ class Log:
             blank = np.isnan(rewards)
             self.blank_rewards += int(np.count_nonzero(blank))
             if self.missing_reward == "drop":
-                codes, counts = np.unique(table[self.roles.action].codes[blank], return_counts=True)
+                codes, counts = np.unique(self._actions(table).codes[blank], return_counts=True)
                 self._dropped.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
                 table, numbers, rewards = table.take(~blank), numbers[~blank], rewards[~blank]
             elif self.missing_reward is not None:
@@ -181,8 +185,10 @@ class Log:
                 place = self.origin.where(int(numbers[fine.argmin()]))
                 raise InputError(f"{place}, column {name!r}: {found}; {need}")
 
-        action = table[roles.action]
-        require(roles.action, action.codes, ~np.isnan(action.codes), "every row needs an action")
+        action = self._actions(table)
+        require(
+            str(roles.action), action.codes, ~np.isnan(action.codes), "every row needs an action"
+        )
         need = "say what an empty reward means with --missing-reward 0 or --missing-reward drop"
         require(roles.reward, rewards, ~np.isnan(rewards), need)
         need = f"a reward lies within {MAX_REWARD:g} of zero"
@@ -202,6 +208,11 @@ class Log:
             self._allowed_sets = table[roles.allowed].levels
         contexts = table.select([*roles.context, *filter(None, [roles.clock])])
         return Rows(contexts, self._indexed(action), rewards, chances, buckets, sets, numbers)
+
+    def _actions(self, table: Table) -> Column:
+        if self.offers:
+            return Column("text", np.zeros(len(table)), ["a candidate"])
+        return table[str(self.roles.action)]
 
     def _numbers(self, table: Table, name: str, numbers: Ints) -> Floats:
         return as_numbers(name, table[name], lambda row: self.origin.where(int(numbers[row])))

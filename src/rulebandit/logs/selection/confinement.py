@@ -19,25 +19,26 @@ from rulebandit.learners.rulebandit.bans import find_bans
 from rulebandit.learners.rulebandit.config import POLICY_ROWS
 from rulebandit.learners.rulebandit.offers import Offers
 from rulebandit.logs import tuning
+from rulebandit.logs.estimation.space import ActionSpace, Rules
 from rulebandit.logs.reading.log import Log
 from rulebandit.logs.reading.rows import Rows, joined
-from rulebandit.rules.policy import Policy
 
 _STREAM = 7919  # apart from that of a log which was simulated from the same seed
 
 
 def confined(
-    policy: Policy, agent: RuleBandit, log: Log, max_rules: int | None
-) -> tuple[Policy, Flags]:
+    policy: Rules, agent: RuleBandit, space: ActionSpace, max_rules: int | None
+) -> tuple[Rules, Flags]:
     """From the policy of an agent that has studied the log: the one to advise, and which actions
     are banned somewhere."""
+    log = space.log
     if log.always_allowed.all():
         return policy, ~log.always_allowed
     rng = np.random.default_rng([log.seed, _STREAM])
     share = POLICY_ROWS / len(log)
     shown = joined([rows.take(rng.random(len(rows)) < share) for rows in log.batches()])
     shown = shown.take(rng.permutation(len(shown)))
-    count, breaches = breaches_of(policy, log)
+    count, breaches = breaches_of(policy, space)
     for again in range(tuning.CONFINING_ROUNDS if share < 1 else 0):
         new = breaches.take(~np.isin(breaches.positions, shown.positions))
         if not count or (again and not len(new)):
@@ -46,7 +47,7 @@ def confined(
         shown = shown.take(rng.permutation(len(shown)))
         _offer(agent, log, shown)
         policy = agent.policy(max_rules)
-        count, breaches = breaches_of(policy, log)
+        count, breaches = breaches_of(policy, space)
     if not log.always_allowed.any() and count > tuning.MAX_STOCK_OUTS * len(log):
         raise InputError(
             f"no rules on this context keep to column {log.roles.allowed!r}; add to "
@@ -55,17 +56,17 @@ def confined(
     return policy, _banned(agent, log, shown)
 
 
-def breaches_of(policy: Policy, log: Log, among: Flags | bool = True) -> tuple[int, Rows]:
+def breaches_of(policy: Rules, space: ActionSpace, among: Flags | bool = True) -> tuple[int, Rows]:
     """How many rows did not allow the policy's action, and some of them from all over the log.
     Only the actions flagged in `among` count."""
-    actions = np.array([log.action_index(rule.action) for rule in policy.branches])
+    log, actions = space.log, np.array(space.segments(policy))
 
     def thinned(rows: Rows) -> Rows:
         return rows.take(np.argsort(rows.buckets)[: tuning.SHOWN_BREACHES])
 
     count, found = 0, []
     for rows in log.batches():
-        given = actions[policy.fired(rows.contexts)]
+        given = actions[space.chooser(policy)(rows).segments]
         refused = (~log.allowed(rows) & among)[np.arange(len(rows)), given]
         count += int(refused.sum())
         found.append(thinned(rows.take(refused)))

@@ -17,29 +17,31 @@ from rulebandit.logs.verdict.findings import (
     Findings,
     Health,
     Method,
+    PointsEstimate,
     RuleEstimate,
     Timing,
     Trial,
 )
 from rulebandit.rules.policy import Policy
 from rulebandit.rules.rule import Rule
+from rulebandit.rules.scorecard import Scorecard
 from rulebandit.tables.table import decode
 
 
 class Conclusion:
-    """`branches` are the estimators' segments: a policy's rules, or a lone one for a function.
-    `common` flags the actions that could be advised for everybody."""
+    """`tested` is the policy that the estimators scored, and `common` flags the baselines that
+    could be advised for everybody."""
 
     def __init__(
         self,
         fitter: CrossFitter,
         estimators: Estimators,
-        branches: list[Rule],
+        tested: Any,
         method: Method,
         common: Flags,
     ) -> None:
         self.fitter, self.estimators = fitter, estimators
-        self.log, self.branches, self.method = fitter.log, branches, method
+        self.log, self.tested, self.method = fitter.log, tested, method
         sign = fitter.sign
         ends = sign * np.array(self.log.reward_range)
         self.scale = Scale.of(sign * self.log.sample.rewards, ends, fitter.costs)
@@ -47,52 +49,49 @@ class Conclusion:
         self.comparison = Comparison(estimators, fitter.setup.estimator, self.scale, common)
         self.departures = [
             j
-            for j, rule in enumerate(branches)
-            if estimators.rows[j].any()
-            and (rule.action is None or self.log.action_index(rule.action) != self.comparison.best)
+            for j, baseline in enumerate(fitter.space.segments(tested))
+            if estimators.rows[j].any() and baseline != self.comparison.best
         ]
         # Learned rules that fail anyway need no excuse.
-        at_stake = method == "given" or (len(branches) > 1 and self.comparison.lift().low > 0)
+        at_stake = method == "given" or (tested.rules and self.comparison.lift().low > 0)
         self.obstacle = obstacle(fitter, self.comparison, self.departures if at_stake else [])
 
     def findings(
         self,
-        tested: Any,
         folds: int,
         learned_rows: int,
         suspects: Suspects,
         change: float | None = None,
     ) -> Findings:
         log, comparison, estimators = self.log, self.comparison, self.estimators
-        best, rivals = log.actions[comparison.best], comparison.rivals()
-        lift, rules, learned = self._gain(comparison.lift()), self._rules(), self.method != "given"
+        space, rivals, learned = self.fitter.space, comparison.rivals(), self.method != "given"
+        tested, rules = self._scorecard() if log.offers else self._rule_list()
+        lift = self._gain(comparison.lift())
         if (learned and not tested.rules) or not self.departures:
             behind = Estimate(0.0, 0.0 - max(rivals.values(), default=0.0), 0.0)
             lift = self._cautious(behind, [comparison.best], EVERYWHERE)
         personalise = lift.low > 0 and not self.obstacle
         in_use = personalise or not learned or not comparison.has_baseline
         target = OUT_OF_FOLD if in_use else comparison.best
-        policy, value = tested, self._value(target)
-        if learned:
-            measured = zip(self.branches, rules, strict=True)
-            branches = [replace(b, traffic=r.traffic, reward=r.reward.mean) for b, r in measured]
-            tested = Policy.of(branches, tested.given_up)
-            policy = tested if in_use else Policy([], best, 1.0, value.mean)
+        value = self._value(target)
+        policy = tested if in_use else space.baseline(comparison.best, value.mean)
         scored = int(estimators.rows.sum())
         return Findings(
             policy=policy,
             personalise=personalise,
-            best_fixed_action=best,
+            best_fixed_action=None if log.offers else log.actions[comparison.best],
             value=value,
             lift=lift,
             lift_over_logged=self._cautious(comparison.over_logged(target), [target], EVERYWHERE),
             logged_value=self._signed(comparison.logged()),
+            baseline_value=self._value(comparison.best),
             estimators={name: self._value(target, by=name) for name in ESTIMATORS},
-            actions=self._actions(),
+            actions=[] if log.offers else self._actions(),
             rivals=[log.actions[action] for action in rivals],
             trial=Trial(tested, self._value(OUT_OF_FOLD), rules),
             health=Health(
                 rows=len(log),
+                options=space.width,
                 learned_rows=learned_rows,
                 scored_rows=scored,
                 effective_rows=estimators.effective_rows(target),
@@ -116,10 +115,13 @@ class Conclusion:
         count, column = (len(periods.counts), periods.column) if periods else (1, None)
         return Timing(log.times, count, column, since, log.rows_read - len(log))
 
-    def _rules(self) -> list[RuleEstimate]:
+    def _rule_list(self) -> tuple[Any, list[RuleEstimate]]:
+        """The tested policy and its rules' figures, which learned rules then carry."""
+        tested = self.tested
+        branches = tested.branches if isinstance(tested, Policy) else [Rule((), None)]
         traffic = self.estimators.rows.sum(axis=1) / self.estimators.rows.sum()
         gains = self.comparison.gains(self.departures)
-        return [
+        rules = [
             RuleEstimate(
                 rule.when if rule.conditions else "else",
                 rule.action,
@@ -127,8 +129,26 @@ class Conclusion:
                 self._value(OUT_OF_FOLD, [j]),
                 self._gain(gains[j], [j]) if j in gains else None,
             )
-            for j, rule in enumerate(self.branches)
+            for j, rule in enumerate(branches)
         ]
+        if self.method == "given":
+            return tested, rules
+        measured = zip(branches, rules, strict=True)
+        branches = [replace(b, traffic=r.traffic, reward=r.reward.mean) for b, r in measured]
+        return Policy.of(branches, tested.given_up), rules
+
+    def _scorecard(self) -> tuple[Any, list[PointsEstimate]]:
+        """Points add up, so no decision belongs to one rule, and a rule has no gain of its own."""
+        card, choices = self.tested, self.fitter.space.choosing(self.log.sample)
+        if not isinstance(card, Scorecard):
+            return card, []
+        whole, rules = choices(card), []
+        for j, rule in enumerate(card.rules):
+            without = choices(Scorecard(card.rules[:j] + card.rules[j + 1 :]))
+            rules.append(
+                PointsEstimate(rule.when, rule.points, float(np.mean(whole.apart(without) > 0)))
+            )
+        return card, rules
 
     def _actions(self) -> list[ActionEstimate]:
         return [

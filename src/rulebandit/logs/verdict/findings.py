@@ -24,6 +24,16 @@ class RuleEstimate:
 
 
 @dataclass(frozen=True)
+class PointsEstimate:
+    """A scorecard's rule. `traffic` is the share of decisions whose best candidates would be others
+    without it."""
+
+    when: str
+    points: int
+    traffic: float
+
+
+@dataclass(frozen=True)
 class ActionEstimate:
     """`value` is that of giving the action to everybody. `support` is the share of rows on which
     the logger could have taken it, and `ruled_out_rows` counts those that did not allow it. From
@@ -55,9 +65,11 @@ class Timing:
 class Health:
     """`effective_rows` is the effective sample size behind the result's value, and `events` counts
     the rewards that differ from the commonest one. On `ruled_out_rows` of the scored rows, the
-    result's policy gives an action that the log's `allowed` column leaves out."""
+    result's policy gives an action that the log's `allowed` column leaves out. Among candidates, a
+    row is a decision. A mean one had so many `options`."""
 
     rows: int
+    options: float
     learned_rows: int
     scored_rows: int
     effective_rows: float
@@ -73,11 +85,11 @@ class Health:
 
 @dataclass(frozen=True)
 class Trial:
-    """The rules or function that were put to the test. Its last rule is the default."""
+    """The rules or function that were put to the test. A list's last rule is the default."""
 
     policy: Any
     value: Estimate
-    rules: list[RuleEstimate]
+    rules: list[RuleEstimate] | list[PointsEstimate]
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,6 +100,9 @@ class Findings:
     Where every action is banned somewhere, it is the rules all the same.
     `value` and `lift_over_logged` are about `policy`. `lift` is about the rules in `trial`, against
     the best fixed action. From `evaluate`, `policy` is always the one that was given.
+
+    Among candidates a random choice takes the place of the best fixed action, which is None. As a
+    policy it is a scorecard with no rules. Either one is the *baseline*.
     """
 
     policy: Any
@@ -97,6 +112,7 @@ class Findings:
     lift: Estimate
     lift_over_logged: Estimate
     logged_value: Estimate
+    baseline_value: Estimate
     estimators: dict[Estimator, Estimate]  # the value, by each
     actions: list[ActionEstimate]
     rivals: list[Any]  # the fixed actions that the best one does not clearly beat

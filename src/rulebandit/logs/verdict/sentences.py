@@ -1,38 +1,47 @@
 """The findings in words, the same for the terminal and the report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rulebandit.logs import tuning
 from rulebandit.logs.estimation.estimators import ESTIMATORS
-from rulebandit.logs.estimation.intervals import Estimate
+from rulebandit.logs.estimation.space import Rules
 from rulebandit.logs.reading.time import named_as_life_event
-from rulebandit.logs.verdict.findings import Findings
+from rulebandit.logs.verdict.findings import Findings, PointsEstimate, RuleEstimate
 from rulebandit.logs.wording import Digits, listed
 from rulebandit.rules import printing
 from rulebandit.rules.conditions import shown
 from rulebandit.rules.policy import Policy
+from rulebandit.tables.candidates import PREFIX
 
 _PROSE = frozenset({"none", "nothing", "no", "yes", "all", "both", "any", "other", "on", "off"})
 
 
 def sentences(findings: Findings) -> list[str]:
-    return [_headline(findings), *_changes(findings), *_reasons(findings), *_cautions(findings)]
+    headline = _on_scorecard if findings.setup.roles.among_candidates else _on_rule_list
+    return [headline(findings), *_changes(findings), *_reasons(findings), *_cautions(findings)]
 
 
 def summary(findings: Findings) -> str:
     """The verdict, the rules and the values, for a terminal."""
     parts, tested = ["\n".join(sentences(findings))], findings.trial.policy
-    if isinstance(tested, Policy) and tested.rules:
-        rules = printing.text(tested.branches, rule_figures(findings))
+    roles = findings.setup.roles
+    if isinstance(tested, Rules) and tested.rules:
+        if isinstance(tested, Policy):
+            rules = printing.text(tested.branches, rule_figures(findings))
+        else:
+            rules = f"{tested}\nBreak ties at random, as the figures do."
         in_use = findings.policy is tested
         parts.append(rules if in_use else f"Rules that were tried and are not advised:\n{rules}")
     digits, health = digits_for(findings), findings.health
+    best, fixed = ["a random choice"] * 2
+    if not roles.among_candidates:
+        best, fixed = "the best fixed action", "the fixed action"
     rows = [
         ("value of the policy", findings.value, ""),
-        ("value of the best fixed action", fixed_value(findings), ""),
+        (f"value of {best}", findings.baseline_value, ""),
         ("value of the logged policy", findings.logged_value, ""),
-        ("lift of rules over the fixed action", findings.lift, "+"),
+        (f"lift of rules over {fixed}", findings.lift, "+"),
         ("lift over the logged policy", findings.lift_over_logged, "+"),
     ]
     if not has_rules(findings):
@@ -41,7 +50,7 @@ def summary(findings: Findings) -> str:
     lines = [f"{n:37}{digits(e.mean, s):>{width}}   ({digits.interval(e, s)})" for n, e, s in rows]
     parts.append("\n".join([f"In {units(findings)}, with 95% intervals:", *lines]))
     parts.append(
-        f"{health.rows:,} rows, effective sample size {health.effective_rows:,.0f}; "
+        f"{health.rows:,} {roles.unit}s, effective sample size {health.effective_rows:,.0f}; "
         f"{ESTIMATORS[findings.setup.estimator]}; propensities {findings.setup.propensities}."
     )
     return "\n\n".join(parts)
@@ -49,9 +58,10 @@ def summary(findings: Findings) -> str:
 
 def rule_figures(findings: Findings) -> dict[str, list[str]]:
     """The columns beside the tested rules."""
-    digits, rules = digits_for(findings), findings.trial.rules
+    digits, traffic = digits_for(findings), [r.traffic for r in findings.trial.rules]
+    rules = [rule for rule in findings.trial.rules if isinstance(rule, RuleEstimate)]
     return {
-        "traffic": [printing.percent(rule.traffic) for rule in rules],
+        "traffic": [*map(printing.percent, traffic)],
         "reward": [digits(rule.reward.mean) if rule.traffic else "-" for rule in rules],
         "gain": [digits(rule.gain.mean, "+") if rule.gain else "-" for rule in rules],
         "95% interval": [digits.interval(rule.gain, "+") if rule.gain else "-" for rule in rules],
@@ -61,11 +71,20 @@ def rule_figures(findings: Findings) -> dict[str, list[str]]:
 def units(findings: Findings) -> str:
     setup = findings.setup
     costs = "" if not setup.costs else ", costs included" if setup.minimise else ", after costs"
-    return f"{shown(setup.roles.reward)} per row{costs}{' (lower is better)' * setup.minimise}"
+    lower = " (lower is better)" * setup.minimise
+    return f"{shown(setup.roles.reward)} per {setup.roles.unit}{costs}{lower}"
 
 
-def fixed_value(findings: Findings) -> Estimate:
-    return next(a.value for a in findings.actions if a.action == findings.best_fixed_action)
+def conditional_rules(findings: Findings) -> Sequence[RuleEstimate | PointsEstimate]:
+    """The tested rules, without a default."""
+    rules = findings.trial.rules
+    return rules if findings.setup.roles.among_candidates else rules[:-1]
+
+
+def baseline(findings: Findings) -> str:
+    if findings.setup.roles.among_candidates:
+        return "choosing at random"
+    return named(findings, findings.best_fixed_action)
 
 
 def digits_for(findings: Findings) -> Digits:
@@ -79,20 +98,48 @@ def named(findings: Findings, action: Any) -> str:
 
 
 def has_rules(findings: Findings) -> bool:
-    """Whether anything was tested against the best fixed action."""
+    """Whether anything was tested against the baseline."""
     return findings.method == "given" or bool(findings.trial.policy.rules)
 
 
-def _headline(findings: Findings) -> str:
-    best, lift, obstacle = (
-        named(findings, findings.best_fixed_action),
-        findings.lift,
-        findings.health.obstacle,
-    )
-    given, digits = findings.method == "given", digits_for(findings)
-    assumed, if_allowed = "", ", wherever it is allowed" * bool(findings.health.ruled_out_rows)
+def _assumed(findings: Findings) -> str:
     if findings.setup.propensities == "estimated":
-        assumed = ", assuming that nothing outside the context swayed both action and reward"
+        return ", assuming that nothing outside the context swayed both action and reward"
+    return ", assuming that the logger chose at random" * (findings.setup.propensities == "uniform")
+
+
+def _on_scorecard(findings: Findings) -> str:
+    given, digits, over = (
+        findings.method == "given",
+        digits_for(findings),
+        findings.lift_over_logged,
+    )
+    if obstacle := findings.health.obstacle:
+        then = " for this policy over choosing at random" if given else ": no scorecard is advised"
+        return f"{obstacle.kind.capitalize()}, so no lift is claimed{then}."
+    if not findings.personalise and not given:
+        return (
+            "No scorecard is advised. The data do not show that rules beat choosing at random"
+            f"{_assumed(findings)}."
+        )
+    count, lift = len(findings.trial.rules), findings.lift
+    subject = "The policy" if given else f"A scorecard of {count} rule{'s' * (count > 1)}"
+    first = f"{'is worse than' if lift.high < 0 else 'is not shown to beat'} choosing at random"
+    if findings.personalise:
+        first = "beats choosing at random by "
+        first += f"{digits(lift.mean)} (95% interval {digits.interval(lift)})"
+    second = f"{'is worse than' if over.high < 0 else 'is not shown to beat'} the logged policy"
+    if over.low > 0:
+        second = f"beats the logged policy by {digits(over.mean)} ({digits.interval(over)})"
+    link = "and" if findings.personalise == (over.low > 0) else "but"
+    return f"{subject} {first}, {link} {second}{_assumed(findings)}."
+
+
+def _on_rule_list(findings: Findings) -> str:
+    best, lift, obstacle = baseline(findings), findings.lift, findings.health.obstacle
+    given, digits = findings.method == "given", digits_for(findings)
+    assumed = _assumed(findings)
+    if_allowed = ", wherever it is allowed" * bool(findings.health.ruled_out_rows)
     if obstacle:
         claim = f"{obstacle.kind.capitalize()}, so no lift is claimed"
         if given:
@@ -124,7 +171,7 @@ def _changes(findings: Findings) -> Iterator[str]:
     if timing.since:
         yield (
             f"The effect changed over time, at {shown(timing.columns[0])} = {timing.since}. The "
-            f"advice is for now, and rests on the {rows:,} rows since then."
+            f"advice is for now, and rests on the {rows:,} {findings.setup.roles.unit}s since then."
         )
     if timing.periods > 1:
         order = f"with {shown(timing.split_by)}" if timing.split_by else "down the file"
@@ -134,14 +181,14 @@ def _changes(findings: Findings) -> Iterator[str]:
         )
     if timing.rows_left_out and not timing.since:
         yield f"Periods that lacked an action were left out ({timing.rows_left_out:,} rows)."
-    kinds = findings.policy.columns if isinstance(findings.policy, Policy) else {}
+    kinds = findings.policy.columns if isinstance(findings.policy, Rules) else {}
     for name, kind in kinds.items():
         if name in timing.columns:
             yield (
                 f"The policy reads {shown(name)}, the time of the decision: what it gained on days "
                 "gone by cannot be gained again."
             )
-        elif kind == "date" and not named_as_life_event(name):
+        elif kind == "date" and not (named_as_life_event(name) or name.startswith(PREFIX)):
             yield (
                 f"The date {shown(name)} is taken for a fact about each row's subject. If it is "
                 "when the action was taken, the effect changed over time: name the column 'date' "
@@ -150,11 +197,14 @@ def _changes(findings: Findings) -> Iterator[str]:
 
 
 def _reasons(findings: Findings) -> Iterator[str]:
-    digits, best = digits_for(findings), named(findings, findings.best_fixed_action)
+    digits, best, fixed = digits_for(findings), baseline(findings), findings.baseline_value.mean
+    candidates = findings.setup.roles.among_candidates
     if findings.health.obstacle:
         yield findings.health.obstacle.reason
         if findings.health.obstacle.kind == "no common action":
             return
+    elif not has_rules(findings) and candidates:
+        yield "The search found no kind of candidate that is clearly better than the others."
     elif not has_rules(findings):
         yield "The search found no group of rows for which another action is clearly better."
     elif not findings.personalise:
@@ -164,29 +214,37 @@ def _reasons(findings: Findings) -> Iterator[str]:
             f"(95% interval {digits.interval(findings.lift, '+')})."
         )
     else:
-        fixed = fixed_value(findings).mean
-        share = (
-            f", and is {findings.lift.mean / fixed:.0%} of the fixed action's value"
-            if fixed > 0
-            else ""
-        )
+        whose = "a random choice's" if candidates else "the fixed action's"
+        share = f", and is {findings.lift.mean / fixed:.0%} of {whose} value" if fixed > 0 else ""
         yield f"The lift is in {units(findings)}{share}."
     if findings.rivals and not findings.personalise:
         rivals = listed([shown(action) for action in findings.rivals], "or")
         yield f"The log does not show that {best} is better than {rivals}; its lead may be luck."
     sign = -1 if findings.setup.minimise else 1
     for action in findings.actions if not findings.personalise else []:
-        if action.ruled_out_rows and sign * (action.value.mean - fixed_value(findings).mean) > 0:
+        if action.ruled_out_rows and sign * (action.value.mean - fixed) > 0:
             yield (
                 f"The action {shown(action.action)} scores higher than {best}, but was not allowed "
                 f"on {action.ruled_out_rows:,} rows. It may be the better one where it is allowed."
             )
     if findings.lift_over_logged.high < 0:
-        yield "The logged policy did better than this one, so keep it if you can."
+        other = best if candidates and findings.policy is not findings.trial.policy else "this one"
+        yield f"The logged policy did better than {other}, so keep it if you can."
 
 
 def _cautions(findings: Findings) -> Iterator[str]:
-    health = findings.health
+    health, roles = findings.health, findings.setup.roles
+    if findings.setup.propensities == "uniform":
+        yield (
+            "The log gives no propensities, and its choices show no tie to any column, so every "
+            "candidate is taken to have had the same chance. If the logger read something that the "
+            "log leaves out, give --propensity."
+        )
+    if unvouched := [shown(name) for name in roles.unvouched]:
+        yield (
+            f"Columns taken to be known before the choice: {listed(unvouched)}. "
+            "One recorded afterwards makes these figures wrong; leave it out with --ignore."
+        )
     if findings.setup.propensities == "estimated":
         columns = [shown(name) for name in health.suspects.action_depends_on]
         found = (
@@ -204,8 +262,8 @@ def _cautions(findings: Findings) -> Iterator[str]:
         )
     if health.blank_rewards and findings.setup.missing_reward == "drop":
         yield (
-            f"Rows with an empty reward ({health.blank_rewards:,}) were left out, which assumes "
-            "that they went missing by chance."
+            f"{roles.unit.capitalize()}s with an empty reward ({health.blank_rewards:,}) were left "
+            "out, which assumes that they went missing by chance."
         )
     if health.ruled_out_rows and findings.method != "given":
         yield (
@@ -220,7 +278,13 @@ def _cautions(findings: Findings) -> Iterator[str]:
             f"action that column {shown(findings.setup.roles.allowed)} rules out. The log cannot "
             "show what that would earn, so the intervals allow for any reward there."
         )
-    if idle := [str(j) for j, rule in enumerate(findings.trial.rules[:-1], 1) if not rule.traffic]:
+    idle = [str(j) for j, rule in enumerate(conditional_rules(findings), 1) if not rule.traffic]
+    if idle and roles.among_candidates:
+        yield (
+            f"No choice is changed by rule {listed(idle, 'or')}: check the points, and the "
+            "spelling and case of the values."
+        )
+    elif idle:
         yield (
             f"No row is decided by rule {listed(idle, 'or')}: check the order of the rules, and "
             "the spelling and case of their values."
@@ -229,7 +293,7 @@ def _cautions(findings: Findings) -> Iterator[str]:
         yield "This holds if the policy was made without looking at these rows."
     if health.obstacle:
         return
-    even = health.scored_rows / len(findings.actions)
+    even = health.scored_rows / health.options
     if health.effective_rows < tuning.OVERLAP_NOTED * even:
         yield (
             f"Poor overlap: uneven propensities leave an effective sample size of "

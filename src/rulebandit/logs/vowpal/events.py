@@ -7,6 +7,8 @@ from rulebandit.core.errors import InputError
 
 Feature = tuple[str, str | float | bool]  # a category, a number, or a flag
 
+NAMED_ONLY = "--cost, a list of rules and a function of one row need one list of named actions"
+
 
 class Arm(NamedTuple):
     """An action that was on offer."""
@@ -36,4 +38,4 @@ def finite(what: str, value: Any) -> float:
 
 
 def unsupported(what: str) -> InputError:
-    return InputError(f"{what} cannot be represented; a log needs one named action per decision")
+    return InputError(f"{what} cannot be represented; a log needs one chosen action per decision")

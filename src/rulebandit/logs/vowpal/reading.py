@@ -5,7 +5,7 @@ import math
 import re
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
 from pathlib import Path
@@ -14,21 +14,26 @@ import numpy as np
 
 from rulebandit.core.errors import InputError
 from rulebandit.logs.vowpal import text
-from rulebandit.logs.vowpal.columns import ActionNames, Features
+from rulebandit.logs.vowpal.columns import ActionNames, Candidates, Features, NotFixedError
 from rulebandit.logs.vowpal.dsjson import json_event
 from rulebandit.logs.vowpal.events import Event
+from rulebandit.tables.candidates import CandidateSets
 from rulebandit.tables.files import Paths, files_matching, opened
 from rulebandit.tables.table import Column, Table, column_of
 
 ROLES = ("action", "reward", "probability")
 _SAMPLE = 1000
 
+Naming = Callable[[Event], ActionNames | Candidates]  # from the first event
+
 
 @dataclass(frozen=True)
 class VowpalLog:
-    """`table` has the `context` columns, then action, reward (minus the cost) and probability."""
+    """`table` has the `context` columns, then action, reward (minus the cost) and probability.
+    Where the actions are candidates, `sets` has each decision's, and `action` is a position."""
 
     table: Table
+    sets: CandidateSets | None
     context: list[str]
     paths: list[Path]
     starts: list[int]  # each file's first row
@@ -54,9 +59,26 @@ def is_vowpal(paths: Paths) -> bool:
     return bool(text.START.match(start.partition("\n")[0]))
 
 
-def read_vowpal(paths: Paths) -> VowpalLog:
-    """Read cb, cb_adf or DSJSON files. Features of the actions serve only to name them."""
-    files, gathered, starts = files_matching(paths), _Gathered(), []
+def read_vowpal(paths: Paths, candidates: bool | None = None) -> VowpalLog:
+    """Read cb, cb_adf or DSJSON files. The actions are named if every decision offers the same
+    ones with the same features, and else are candidates, unless `candidates` says which."""
+    files = files_matching(paths)
+    if not candidates:
+        try:
+            return _read(files, lambda first: ActionNames(first, strict=candidates is None))
+        except NotFixedError:
+            if candidates is not None:
+                raise
+    return _read(files, lambda first: Candidates(frozenset() if first.arms else _numbered(files)))
+
+
+def _numbered(files: list[Path]) -> frozenset[int]:
+    events = filter(None, chain.from_iterable(_Reader(path).events() for path in files))
+    return frozenset(n for event in events for n in (event.chosen, *event.offered))
+
+
+def _read(files: list[Path], naming: Naming) -> VowpalLog:
+    gathered, starts, warnings = _Gathered(naming), [], []
     for path in files:
         starts.append(len(gathered.lines))
         reader, unlabelled = _Reader(path), 0
@@ -69,13 +91,17 @@ def read_vowpal(paths: Paths) -> VowpalLog:
             except InputError as error:
                 raise reader.blamed(error) from None
         if unlabelled and gathered.lines:
-            logging.getLogger("rulebandit").warning(
-                f"{path}: {unlabelled:,} examples have no label to learn from, and are left out"
-            )
+            warnings.append(f"{path}: {unlabelled:,} examples have no label to learn from")
+    for warning in warnings:
+        logging.getLogger("rulebandit").warning(f"{warning}, and are left out")
     if not gathered.lines:
         raise InputError(f"{files[0]} holds no decision with a cost and a probability")
-    table = gathered.table(absent=math.nan if reader.is_json else 0.0)
-    return VowpalLog(table, list(table.columns)[: -len(ROLES)], files, starts, gathered.lines)
+    absent, names = math.nan if reader.is_json else 0.0, gathered.names
+    table, sets = (
+        gathered.table(absent),
+        names.sets(absent) if isinstance(names, Candidates) else None,
+    )
+    return VowpalLog(table, sets, list(table.columns)[: -len(ROLES)], files, starts, gathered.lines)
 
 
 class _Reader:
@@ -111,18 +137,18 @@ class _Reader:
             raise self.blamed(error) from None
 
     def blamed(self, error: InputError) -> InputError:
-        return InputError(f"{self.path}, line {self.line}: {error}")
+        return type(error)(f"{self.path}, line {self.line}: {error}")
 
 
 class _Gathered:
-    def __init__(self) -> None:
-        self.features = Features()
+    def __init__(self, naming: Naming) -> None:
+        self.naming, self.features = naming, Features()
         self.actions: list[str | int] = []
         self.rewards, self.probabilities, self.lines = array("d"), array("d"), array("q")
 
     def add(self, event: Event, line: int) -> None:
         if not self.lines:
-            self.names, self.first = ActionNames(event), event
+            self.names, self.first = self.naming(event), event
         action, probability = self.names.chosen(event)
         if not 0 < probability <= 1:
             raise InputError(f"the probability must be above 0 and at most 1, not {probability:g}")

@@ -30,8 +30,18 @@ def find_column(name: str, names: Collection[str]) -> str | None:
 
 
 def context_columns(names: list[str], typed: list[str], parts: dict[str, str]) -> list[str]:
-    """Names and patterns add columns; those after "!" take them away. Commas part them.
-    `parts` gives the columns that play another part, such as the reward."""
+    """The columns that `named_columns` adds and does not take away, in the table's order."""
+    wanted, unwanted = named_columns(names, typed, parts)
+    if typed and not wanted - unwanted:
+        raise InputError("the context names no column; name those known before the action")
+    return [name for name in names if name in wanted and name not in unwanted]
+
+
+def named_columns(
+    names: list[str], typed: list[str], parts: dict[str, str]
+) -> tuple[set[str], set[str]]:
+    """The columns that names and patterns add, and those that they take away after a "!". Commas
+    part them. `parts` gives the columns that play another part, such as the reward."""
     wanted, unwanted = set(), set()
     for text in typed:
         for item in [text] if text in names else filter(None, map(str.strip, text.split(","))):
@@ -43,9 +53,7 @@ def context_columns(names: list[str], typed: list[str], parts: dict[str, str]) -
                 wanted.add(name)
             else:
                 raise InputError(f"column {name!r} is the {parts[name]}, so it cannot be context")
-    if typed and not wanted - unwanted:
-        raise InputError("the context names no column; name those known before the action")
-    return [name for name in names if name in wanted and name not in unwanted]
+    return wanted, unwanted
 
 
 def _matching(pattern: str, names: list[str]) -> list[str]:

@@ -58,6 +58,7 @@ class Source:
     Only `columns` are read, if given. They match the header whatever its case and spacing, and
     keep the names given here. Those in `text` are categories even if they look like numbers.
     Those in `verbatim` keep any form that is not plain, such as 007 or 10%, as text.
+    Those in both are text even where a file declares them numbers.
     Every piece of the table has the same kinds and levels.
     """
 
@@ -78,7 +79,10 @@ class Source:
         except InputError as error:
             raise InputError(f"{self._parts[0].path}: {error}") from None
         as_text, kept = ({find_column(n, self.names) for n in names} for names in (text, verbatim))
-        kinds = [self._declared(header) for header in headers]
+        kinds = [
+            None if name in as_text & kept else self._declared(header)
+            for name, header in zip(self.names, headers, strict=True)
+        ]
         self._starts = [0]
         self._load(headers, kinds)
         with _reading(self._parts[0].path):

@@ -1,0 +1,1 @@
+"""The kinds of action. Each is an `estimation.space.ActionSpace`; the rest of `logs` is shared."""

@@ -4,15 +4,17 @@ A column is *fixed* if it belongs to the context, since it is then the same thro
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
-from rulebandit.core.arrays import Flags, Floats, Ints
+from rulebandit.core.arrays import Flags, Floats, Ints, Words
 from rulebandit.rules.rule_list import kernels
 from rulebandit.rules.rule_list.best_condition import penalty_of
-from rulebandit.rules.rule_list.binned_data import BinnedData, tested_columns
+from rulebandit.rules.rule_list.binned_data import BinnedData, binned_data, tested_columns
 from rulebandit.rules.rule_list.config import RULE_PENALTY
-from rulebandit.tables.binning import MISSING_BIN, REST_BIN, has_missing
+from rulebandit.rules.scorecard_search import config
+from rulebandit.tables.binning import FIRST_EDGE_BIN, MISSING_BIN, REST_BIN, has_missing
 
 
 class BinnedSets:
@@ -25,6 +27,7 @@ class BinnedSets:
         self._blanks = has_missing(data.bins)
         self._gains, self._coverage, self._scratch = kernels.new_buffers(data, 0)
         self._gains.affected[:] = ~np.uint64(0)
+        self._remembered: dict[bytes, tuple[Words, float]] = {}
 
     def sums(self, cells: Floats) -> Floats:
         """For each set, along the last axis."""
@@ -36,8 +39,7 @@ class BinnedSets:
 
     def cover(self, mask: Flags) -> Flags:
         """The pairs for which a rule holds."""
-        kernels.find_coverage(self.data, mask, self._coverage)
-        bits = self._coverage.inside.view(np.uint8)
+        bits = self._covered(mask)[0].view(np.uint8)
         return np.unpackbits(bits, count=len(self.data.bins), bitorder="little").view(np.bool_)
 
     def improved(self, mask: Flags, gains: Floats) -> Flags | None:
@@ -49,6 +51,25 @@ class BinnedSets:
             kernels.NO_ANCHOR, 1.0, self._scratch,
         )  # fmt: skip
         return mask if changed else None
+
+    def in_best_contexts(self, mask: Flags, gains: Floats) -> tuple[Flags, float]:
+        """With its conditions on the context improved for the `gains` of whole sets; and the sum
+        of those that it then covers."""
+        mask, own = mask.copy(), mask[self._fixed_bins]
+        while (better := self._contexts.improved(own, gains)) is not None:
+            own = better
+        mask[self._fixed_bins] = own
+        return mask, float(gains @ self._contexts.cover(own))
+
+    @cached_property
+    def _contexts(self) -> "BinnedSets":
+        """The fixed columns, with a row for each set."""
+        data, fixed = self.data, self.fixed
+        bins = np.ascontiguousarray(data.bins[self.starts[:-1]][:, fixed])
+        starts = np.cumsum([0, *np.diff(data.starts)[fixed]])
+        penalties = data.penalties[self._fixed_bins]
+        own = binned_data(bins, data.values, starts, data.ordered[fixed], penalties)
+        return BinnedSets(own, np.arange(len(bins) + 1), fixed[fixed])
 
     def tested(self, mask: Flags) -> list[int]:
         return tested_columns(self.data.starts, mask)
@@ -62,10 +83,22 @@ class BinnedSets:
 
     def penalty(self, mask: Flags) -> float:
         """For a rule, in conditions."""
-        return RULE_PENALTY + kernels.find_coverage(self.data, mask, self._coverage)
+        return RULE_PENALTY + self._covered(mask)[1]
+
+    def _covered(self, mask: Flags) -> tuple[Words, float]:
+        if (key := mask.tobytes()) not in self._remembered:
+            if len(self._remembered) == config.REMEMBERED_RULES:
+                self._remembered.clear()
+            penalty = kernels.find_coverage(self.data, mask, self._coverage)
+            self._remembered[key] = self._coverage.inside.copy(), penalty
+        return self._remembered[key]
 
     def in_any_context(self, mask: Flags) -> Flags:
         return mask | self._fixed_bins
+
+    def tells_apart(self, mask: Flags) -> bool:
+        """Whether a rule has a condition on more than the context."""
+        return not self.in_any_context(mask).all()
 
     def with_condition(self, mask: Flags, column: int, flags: Flags | bool) -> Flags:
         changed = mask.copy()
@@ -74,25 +107,47 @@ class BinnedSets:
 
     def relaxed(self, mask: Flags) -> Iterator[Flags]:
         """The rule without each condition in turn, where it still tells candidates apart."""
-        for column in self.tested(mask):
-            if not self.in_any_context(wider := self.with_condition(mask, column, True)).all():
-                yield wider
+        wider = (self.with_condition(mask, column, True) for column in self.tested(mask))
+        return filter(self.tells_apart, wider)
 
-    def complement(self, mask: Flags) -> Flags | None:
+    def nudged(self, mask: Flags, column: int) -> Iterator[Flags]:
+        """The rule with a threshold moved a little, or with a common category more or less."""
+        flags = mask[self.bins(column)]
+        if self.data.ordered[column]:
+            edges = FIRST_EDGE_BIN + np.flatnonzero(np.diff(flags[REST_BIN:]))
+            moves = [(edge, step) for edge in edges.tolist() for step in config.THRESHOLD_STEPS]
+            changes = [slice(edge, edge + step) for edge, step in moves]
+            changes += [slice(max(edge - step, REST_BIN), edge) for edge, step in moves]
+        else:
+            changes = [slice(place, place + 1) for place in self.commonest(column)]
+        for change in changes:
+            (new := flags.copy())[change] ^= True
+            if new[REST_BIN:].any() and not new[REST_BIN:].all():
+                yield from self.worded(mask, column, new)
+
+    def counts(self, column: int) -> Ints:
+        """How many pairs each of a column's bins holds."""
+        members = np.bitwise_count(self.data.members[self.bins(column)])
+        return np.asarray(members.sum(axis=1), np.int64)
+
+    def commonest(self, column: int) -> Ints:
+        """The bins of a text column's commonest categories."""
+        order = np.argsort(-self.counts(column)[FIRST_EDGE_BIN:], kind="stable")
+        return FIRST_EDGE_BIN + order[: config.CATEGORY_SPLITS]
+
+    def complement(self, mask: Flags) -> Iterator[Flags]:
         """The rule for the other candidates in the same contexts, if one rule can say that. With
         the opposite points, it makes the same choices."""
         column, *others = self.tested(self.in_any_context(mask))
-        flags = ~mask[self.bins(column)]
-        return None if others or not flags.any() else self.worded(mask, column, flags)
+        if not others:
+            yield from self.worded(mask, column, ~mask[self.bins(column)])
 
-    def worded(self, mask: Flags, column: int, flags: Flags) -> Flags | None:
-        """With a new condition, if it can be one: on an ordered column, a single range. It says
-        nothing of blanks where there are none."""
-        ordered = self.data.ordered[column]
-        if ordered and np.count_nonzero(np.diff(flags[REST_BIN:], prepend=0, append=0)) > 2:
-            return None
-        changed = self.with_condition(mask, column, flags)
+    def worded(self, mask: Flags, column: int, flags: Flags) -> Iterator[Flags]:
+        """The rule with a new condition, if that can be one: on an ordered column, a single range.
+        It says nothing of blanks where there are none."""
+        flags, ordered = flags.copy(), self.data.ordered[column]
         if not self._blanks[column]:
-            blank = flags[REST_BIN:].all() if ordered else flags[REST_BIN]
-            changed[self.data.starts[column] + MISSING_BIN] = blank
-        return changed
+            flags[MISSING_BIN] = flags[REST_BIN:].all() if ordered else flags[REST_BIN]
+        edges = np.count_nonzero(np.diff(flags[REST_BIN:], prepend=0, append=0))
+        if flags.any() and (edges <= 2 or not ordered):
+            yield self.with_condition(mask, column, flags)

@@ -8,7 +8,7 @@ It is fitted to soft targets, as in distillation (Hinton, Vinyals and Dean 2015)
 
 Whatever is the same throughout a set cancels. Where the scores are a sum of rules, the best weights
 are b times their effects. Our own heuristics: a set's importance is what is at stake in it, and b
-is such that drawing from q would lose a set share of the stake.
+is such that drawing from q would lose a given share of the stake.
 """
 
 from typing import NamedTuple
@@ -34,21 +34,23 @@ class Fit(NamedTuple):
 
 
 class ConditionalLogit:
-    def __init__(self, sets: BinnedSets, values: Floats, scores: Floats) -> None:
+    def __init__(self, sets: BinnedSets, values: Floats, scores: Floats, regret: float) -> None:
         self.sets, firsts = sets, sets.starts[:-1]
         regrets = sets.spread(np.maximum.reduceat(values, firsts)) - values
         stakes = sets.sums(regrets) / sets.sizes
         self.importance = stakes / stakes.sum()
+
+        def targets(sharpness: float, scores: Floats) -> Floats:
+            return self.chances(np.exp(sharpness) * scores)
+
+        def excess(sharpness: float, scores: Floats) -> float:
+            return float(targets(sharpness, scores) @ regrets / stakes.sum() - regret)
+
         gaps = scores - sets.spread(np.maximum.reduceat(scores, firsts))
         gaps /= gaps.std() or 1.0
-
-        def excess(sharpness: float) -> float:
-            lost = self.chances(np.exp(sharpness) * gaps) @ regrets
-            return float(lost / stakes.sum() - config.TARGET_REGRET)
-
-        low, high = _SHARPNESS
-        sharpness = brentq(excess, low, high, xtol=0.05) if excess(high) < 0 < excess(low) else 1.0
-        self.targets = self.chances(np.exp(sharpness) * gaps)
+        if excess(_SHARPNESS[1], gaps) >= 0:  # the values hold more than the scores do
+            gaps = -regrets / regrets.std()
+        self.targets = targets(brentq(excess, *_SHARPNESS, (gaps,), xtol=0.05), gaps)
         self.pair_importance = sets.spread(self.importance)
         self._weighted = self.pair_importance * self.targets
 

@@ -23,7 +23,7 @@ from rulebandit.rules.scorecard_search import config
 from rulebandit.rules.scorecard_search.binned_sets import BinnedSets
 from rulebandit.rules.scorecard_search.conditional_logit import ConditionalLogit
 from rulebandit.rules.scorecard_search.growth import Growth, Luck
-from rulebandit.rules.scorecard_search.selection import Card, Selection, mean_reward
+from rulebandit.rules.scorecard_search.selection import Card, Selection, merit, rewards
 from rulebandit.rules.scorecard_search.turnover import lasting
 from rulebandit.rules.translation import spelled_out
 from rulebandit.tables.binning import FIRST_EDGE_BIN, MISSING_BIN
@@ -48,7 +48,7 @@ def distil_scorecard(
     values = values - np.repeat(tops, np.diff(starts))
 
     def given_up(points: Ints) -> float:
-        return abs(mean_reward(points.astype(np.int16), values, starts))
+        return abs(float(rewards(points.astype(np.int16), values, starts).mean()))
 
     stake = given_up(np.zeros(len(pairs), np.int64))
     if not most or stake <= max(price, 1e-12 * np.abs(tops).mean()):
@@ -78,11 +78,14 @@ def _best_rules(
     if lasting(pairs[:, KEY_SLOT], starts) is not None:
         ids = np.unique(pairs[rows, KEY_SLOT], return_inverse=True, equal_nan=False)[1]
         luck = Luck(ids, np.array([isinstance(field, Attribute) for field in fields]))
-    telling = (mask for mask in map(masks.mask, seeds) if not few.in_any_context(mask).all())
-    logit = ConditionalLogit(few, shares[rows], scores[rows])
-    growth = Growth(logit, [*telling][: config.MAX_SEEDS], config.GROWTH_DISCOUNT * cost, luck)
-    selection = Selection(sets, shares / cost, logit)
-    card = _searched(growth, selection, min(most, config.MAX_RULES))
+    terms = [*filter(few.tells_apart, map(masks.mask, seeds))][: config.MAX_SEEDS]
+    selection = Selection(sets, shares / cost, luck.columns | fixed if luck else fixed)
+    card = selection.judged([], np.zeros(0))
+    for regret in config.TARGET_REGRETS:
+        logit = ConditionalLogit(few, shares[rows], scores[rows], regret)
+        growth = Growth(logit, terms, config.GROWTH_DISCOUNT * cost, luck)
+        found = _searched(growth, selection, min(most, config.MAX_RULES))
+        card = found if found.merit > card.merit + config.ADJUSTMENT_COST else card
     rules = [
         _natural(schema, masks, sets, mask, points)
         for mask, points in zip(card.masks, selection.points(card).tolist(), strict=True)
@@ -91,24 +94,25 @@ def _best_rules(
 
 
 def _searched(growth: Growth, selection: Selection, most: int) -> Card:
-    """Grow until more rules bring nothing, then simplify."""
-    fit = best_fit = growth.empty
-    best, idle, due = selection.judged([], fit.weights), 0, 2
+    """Grow until more rules bring nothing, then simplify and adjust."""
+    fit = kept = growth.empty
+    best, idle, due = selection.judged(fit.masks, fit.weights), 0, 2
     for _ in range(2 * most + config.PATIENCE):
         if idle == config.PATIENCE or len(fit.masks) > most or not (grown := growth.grown(fit)):
             break
-        fit = grown
+        fit, idle = grown, idle + 1
         if len(fit.masks) >= due:
             fit, due = growth.refitted(fit), 2 * due
-        card = selection.judged(fit.masks, fit.weights)
-        best, best_fit, idle = (
-            (card, fit, 0) if card.merit > best.merit else (best, best_fit, idle + 1)
-        )
-    fit = growth.refitted(growth.refitted(fit))
-    cards = [
-        selection.simplified(c, most) for c in (best, selection.judged(fit.masks, fit.weights))
-    ]
-    return selection.adjusted(max(cards, key=lambda card: card.merit))
+        if (card := selection.judged(fit.masks, fit.weights)).merit > best.merit:
+            best, kept, idle = card, fit, 0
+    fit = growth.refitted(kept)
+    best = max(best, selection.judged(fit.masks, fit.weights), key=merit)
+    best = selection.simplified(best, growth.logit, most)
+    for _ in range(config.MAX_SWEEPS):
+        if (card := selection.adjusted(best)).merit <= best.merit:
+            break
+        best = selection.simplified(card, growth.logit, most)
+    return best
 
 
 def _bin_masks(
@@ -141,9 +145,7 @@ def _natural(
     true side of a boolean or a match, then the one that adds points."""
     fields = [schema.fields[slot] for slot in masks.slots]
     compares = [isinstance(field, Relation) and field.sign != "=" for field in fields]
-    forms = [(mask, points)]
-    if (other := sets.complement(mask)) is not None:
-        forms.append((other, -points))
+    forms = [(mask, points), *((other, -points) for other in sets.complement(mask))]
 
     def awkwardness(form: tuple[Flags, int]) -> tuple[float, bool, bool]:
         column = sets.tested(sets.in_any_context(form[0]))[0]

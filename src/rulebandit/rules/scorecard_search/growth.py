@@ -10,6 +10,7 @@ between ids, which is a likelihood-ratio test at z standard errors. The rest is 
 """
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,9 @@ class _Proposal(NamedTuple):
     weight: float
 
 
+_gain = attrgetter("gain")
+
+
 class Growth:
     """`cost` is that of a condition, as a share of what perfect rules would add."""
 
@@ -52,8 +56,7 @@ class Growth:
         self._contexts = [sets.everything]
         for column in np.flatnonzero(sets.fixed).tolist():
             for mask in self._splits(column):
-                other = sets.worded(mask, column, ~mask[sets.bins(column)])
-                self._contexts += [mask] if other is None else [mask, other]
+                self._contexts += [mask, *sets.worded(mask, column, ~mask[sets.bins(column)])]
         inside = [sets.cover(mask)[sets.starts[:-1]] for mask in self._contexts]
         self._inside = np.array(inside) * logit.importance
 
@@ -61,7 +64,7 @@ class Growth:
         """With one more rule, if any pays."""
         self._weigh_luck(fit)
         climbed = (self._climbed(fit.chances, mask) for mask in self._promising(fit))
-        best = max(climbed, key=lambda proposal: proposal.gain, default=None)
+        best = max(climbed, key=_gain, default=None)
         if best is None or best.gain <= 0:
             return None
         return self.pruned(
@@ -107,8 +110,7 @@ class Growth:
 
     def _splits(self, column: int) -> Iterator[Flags]:
         """A few plain conditions on a column: its commonest categories, or some quantiles."""
-        sets, bins = self.sets, self.sets.bins(column)
-        counts = np.bitwise_count(sets.data.members[bins]).sum(axis=1, dtype=np.int64)
+        sets, counts = self.sets, self.sets.counts(column)
         places = np.arange(len(counts))
         if sets.data.ordered[column]:
             below = np.cumsum(counts[REST_BIN:])
@@ -116,8 +118,7 @@ class Growth:
             edges = np.minimum(below.searchsorted(ranks) + FIRST_EDGE_BIN, len(counts) - 1)
             splits = [places >= edge for edge in np.unique(edges)]
         else:
-            commonest = np.argsort(-counts[FIRST_EDGE_BIN:], kind="stable") + FIRST_EDGE_BIN
-            splits = [places == place for place in commonest[: config.CATEGORY_SPLITS]]
+            splits = [places == place for place in sets.commonest(column)]
         for flags in [*splits, places == MISSING_BIN]:
             if 0 < counts @ flags < counts.sum():
                 yield sets.with_condition(sets.everything, column, flags)
@@ -148,13 +149,13 @@ class Growth:
             wide = self.sets.cover(self.sets.in_any_context(latest.mask))
             gains = self.logit.gains(chances, wide, latest.weight) / self.unit
             better = self.sets.improved(latest.mask, gains)
-            if better is None or self.sets.in_any_context(better).all():
+            if better is None or not self.sets.tells_apart(better):
                 break
             latest = proposal(better)
-            best = latest if latest.gain > best.gain else best
+            best = max(best, latest, key=_gain)
         # The chord overrates a condition that is in place, and knows nothing of luck.
-        while (wider := [*map(proposal, self.sets.relaxed(best.mask))]) and (
-            widest := max(wider, key=lambda each: each.gain)
-        ).gain > best.gain:
-            best = widest
-        return best
+        while wider := [*map(proposal, self.sets.relaxed(latest.mask))]:
+            if (widest := max(wider, key=_gain)).gain <= latest.gain:
+                break
+            latest = widest
+        return max(best, latest, key=_gain)

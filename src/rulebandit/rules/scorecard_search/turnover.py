@@ -10,13 +10,13 @@ from rulebandit.rules.scorecard_search.config import END_SHARE, TURNOVER
 
 
 def lasting(cells: Floats, starts: Ints) -> Flags | None:
-    """For each pair, whether its cell is on offer at both ends of the sample, oldest set first.
-    None if the column does not turn over: few of its values are new, or few are gone."""
+    """For each pair, whether its cell outlasts the others; the oldest set comes first. None if the
+    column does not turn over: few of its values are new, or few are gone."""
     sets = int(np.ceil(END_SHARE * (len(starts) - 1)))
-    oldest, newest = (
-        end[end == end] for end in (cells[: starts[sets]], cells[starts[-1 - sets] :])
-    )
-    both = np.intersect1d(oldest, newest)
-    if any(np.isin(end, both).sum() >= (1 - TURNOVER) * len(end) for end in (oldest, newest)):
+    ends = [end[end == end] for end in (cells[: starts[sets]], cells[starts[-1 - sets] :])]
+    both = np.intersect1d(*ends)
+    if any(np.isin(end, both).sum() >= (1 - TURNOVER) * len(end) for end in ends):
         return None
-    return np.isin(cells, both)
+    # To be at both ends is no feat, unless others came and went in between.
+    passing = np.isin(cells[cells == cells], np.concatenate(ends), invert=True).mean()
+    return np.isin(cells, both) & (passing > TURNOVER)

@@ -1,4 +1,4 @@
-"""Printing a policy, and reading files that people have edited."""
+"""Printing a policy or a scorecard, and reading files that people have edited."""
 
 import copy
 import json
@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rulebandit as rb
+from rulebandit.rules import load_policy
 
 SHOP = {
     "format": 1,
@@ -23,6 +24,25 @@ SHOP = {
     ],
     "else": {"then": "banner", "traffic": 0.68, "reward": 0.12},
 }  # fmt: skip
+
+
+MATCH = {"column": "candidate.topic", "type": "text", "=": {"column": "interest"}}
+NEWS = {
+    "format": 1,
+    "kind": "scorecard",
+    "rules": [
+        {"if": [MATCH], "points": 11},
+        {"if": [{"column": "device", "=": "mobile"}, {"column": "candidate.words", "<": 400}],
+         "points": 9},
+        {"if": [{"column": "candidate.age", ">=": 8}], "points": -5},
+    ],
+    "shared names": ["age"],
+    "given up": 0.01,
+}  # fmt: skip
+
+
+def with_rule(*conditions, points=1):
+    return {**NEWS, "rules": [{"if": list(conditions), "points": points}]}
 
 
 def with_condition(condition):
@@ -55,6 +75,67 @@ def test_a_policy_prints_as_a_table():
 )
 def test_conditions_in_words(tests, text):
     assert rb.Policy.from_dict(with_condition({"column": "x", **tests})).rules[0].when == text
+
+
+def test_a_scorecard_prints_as_points():
+    assert str(rb.Scorecard.from_dict(NEWS)).splitlines() == [
+        "Choose the candidate with the most points.",
+        "+11  topic = interest",
+        " +9  device = mobile and words < 400",
+        " -5  candidate.age >= 8",
+    ]
+    assert rb.Scorecard.from_dict(NEWS).to_dict() == NEWS
+
+
+@pytest.mark.parametrize(
+    ("tests", "text"),
+    [
+        ({">": {"column": "y"}}, "x > y"),
+        ({"=": {"column": "x"}}, "candidate.x = x"),
+        ({"<": {"column": "y"}, "or missing": True}, "(x < y or missing)"),
+        ({"!=": {"column": "y"}}, "x != y"),
+        ({"!=": {"column": "y"}, "or missing": False}, "x != y and neither is missing"),
+        ({"with": "y", "is": "missing"}, "(x or y is missing)"),
+        ({"with": "y", "is": "not missing"}, "neither x nor y is missing"),
+    ],
+)
+def test_relations_in_words(tests, text):
+    card = rb.Scorecard.from_dict(with_rule({"column": "candidate.x", "type": "number", **tests}))
+    assert card.rules[0].when == text
+
+
+def test_a_file_of_the_other_kind_is_named(tmp_path):
+    rb.Policy.from_dict(SHOP).save(policy := tmp_path / "policy.json")
+    rb.Scorecard.from_dict(NEWS).save(card := tmp_path / "card.json")
+    assert [load_policy(path).to_dict() for path in (policy, card)] == [SHOP, NEWS]
+    with pytest.raises(rb.InputError, match=r"card.json: it is a scorecard"):
+        rb.Policy.load(card)
+    with pytest.raises(rb.InputError, match=r"policy.json: it is a list of rules"):
+        rb.Scorecard.load(policy)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ({**NEWS, "format": 2}, "upgrade"),
+        ({**NEWS, "kind": "scorcard"}, "did you mean 'scorecard'"),
+        ({**NEWS, "rules": NEWS["rules"] * 200}, "at most 500 items"),
+        ({**NEWS, "shared names": [1]}, "text in quotes"),
+        (with_rule(MATCH, points=1.5), 'rule 1: "points" is a whole number'),
+        (with_rule(MATCH, points=10**7), "within 1,000,000"),
+        (with_rule({"column": "words", "<": 400}), 'reads no attribute.*"candidate.NAME"'),
+        (with_rule({"column": "candidate.id", "<": 400}), "an id is compared as text"),
+        (with_rule({"column": "candidate.x", "=": {"column": "y"}}), 'needs their "type"'),
+        (with_rule({"column": "candidate.x", "type": "text", "<": {"column": "y"}}), "no order"),
+        (with_rule({**MATCH, "with": "y"}), '"with" goes with "is"'),
+        (with_rule(MATCH, {"column": "interest", "<": 1}), "condition 2: .*one type per column"),
+        (with_condition(MATCH), "only a scorecard can compare two columns"),
+    ],
+)
+def test_a_fault_in_a_scorecard_is_named(tmp_path, content, message):
+    (path := tmp_path / "card.json").write_text(json.dumps(content))
+    with pytest.raises(rb.InputError, match=message):
+        load_policy(path)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -105,6 +186,7 @@ WORDS = st.sampled_from(
             "9999-12-31 23:59:59.999999",
         ),
         *("", "age", "\ud800", "traffic", "reward", "given up"),
+        *("points", "kind", "with", "shared names", "candidate.id", "candidate.age"),
     ]
 )
 JUNK = st.recursive(
@@ -121,27 +203,37 @@ def containers(value):
             yield from containers(item)
 
 
+@pytest.mark.parametrize("original", [SHOP, NEWS], ids=["policy", "scorecard"])
 @settings(max_examples=600, derandomize=True, deadline=None)
 @given(data=st.data())
-def test_an_edited_file_works_everywhere_or_is_refused_in_one_line(data, tmp_path_factory):
-    document = copy.deepcopy(SHOP)
+def test_an_edited_file_works_everywhere_or_is_refused_in_one_line(
+    original, data, tmp_path_factory
+):
+    document = copy.deepcopy(original)
     document["rules"][1]["if"].append({"column": "day", "type": "date", "<": "2024-01-01"})
     place = data.draw(st.sampled_from(list(containers(document))))
     keys = st.sampled_from(list(place) if isinstance(place, dict) else range(len(place)))
     place[data.draw(keys | WORDS if isinstance(place, dict) else keys)] = data.draw(WORDS | JUNK)
     (path := tmp_path_factory.getbasetemp() / "edited.json").write_text(json.dumps(document))
     try:
-        policy = rb.Policy.load(path)
+        policy = load_policy(path)
     except rb.InputError as error:
         assert len(str(error).splitlines()) == 1  # noqa: PT017
         return
     scope = {}
     exec(policy.to_python(), scope)
-    assert scope["policy"]({}) == policy.best({})
+    if original is SHOP:
+        assert scope["policy"]({}) == policy.best({})
+    else:
+        assert scope["points"]({}, [{}]) == policy.points([{}], [{}]).tolist()
     assert str(policy).encode()
-    assert policy.to_sql().encode()
+    if "\\ud800" in str(policy):
+        with pytest.raises(rb.InputError, match="SQL cannot hold"):
+            policy.to_sql()
+    else:
+        assert policy.to_sql().encode()
     policy.save(path)
-    assert rb.Policy.load(path) == policy
+    assert load_policy(path) == policy
 
 
 def test_a_long_rule_is_wrapped_whole():

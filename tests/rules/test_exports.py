@@ -1,4 +1,4 @@
-"""A policy means the same in `apply`, in SQL, in Python, and after saving."""
+"""A policy or a scorecard means the same in `apply`, in SQL, in Python, and after saving."""
 
 import math
 import sqlite3
@@ -52,13 +52,13 @@ TYPES = {
 
 
 @st.composite
-def conditions(draw):
+def conditions(draw, prefix=""):
     kind = draw(st.sampled_from(list(NAMES)))
     value = st.sampled_from([str(v) if kind == "date" else v for v in VALUES[kind]])
     forms = [("is",), ("=",), ("!=",), ("in",), ("not in",)]
     if kind in ("number", "date"):
         forms += [("<",), ("<=",), (">",), (">=",), (">=", "<"), (">", "<=")]
-    entry = {"column": NAMES[kind], "type": kind}
+    entry = {"column": prefix + NAMES[kind], "type": kind}
     sign, *upper = draw(st.sampled_from(forms))
     if sign == "is":
         return {**entry, "is": draw(st.sampled_from(["missing", "not missing"]))}
@@ -77,6 +77,29 @@ def policies(draw):
     return rb.Policy.from_dict({"format": 1, "rules": rules, "else": {"then": draw(action)}})
 
 
+@st.composite
+def relations(draw):
+    kind = draw(st.sampled_from(list(NAMES)))
+    own, other = draw(st.permutations(["candidate." + NAMES[kind], NAMES[kind]]))
+    sign = draw(st.sampled_from(["is", "=", "!=", *["<", "<=", ">", ">="] * (kind != "text")]))
+    entry = {"column": own, "type": kind}
+    if sign == "is":
+        return {**entry, "with": other, "is": draw(st.sampled_from(["missing", "not missing"]))}
+    return {**entry, sign: {"column": other}, "or missing": draw(st.booleans())}
+
+
+@st.composite
+def scorecards(draw):
+    tests = st.tuples(relations() | conditions("candidate."), st.lists(conditions(), max_size=1))
+    rules = draw(st.lists(st.tuples(tests, st.integers(-20, 20)), max_size=4))
+    return card_of(*(([own, *others], points) for (own, others), points in rules))
+
+
+def card_of(*rules, **more):
+    rules = [{"if": tests, "points": points} for tests, points in rules]
+    return rb.Scorecard.from_dict({"format": 1, "kind": "scorecard", "rules": rules, **more})
+
+
 rng = np.random.default_rng(0)
 CELLS = {kind: [*VALUES[kind], *OTHERS[kind], None] for kind in NAMES}
 ROWS = [{NAMES[k]: c[rng.integers(len(c))] for k, c in CELLS.items()} for _ in range(300)]
@@ -88,10 +111,10 @@ def one_rule(*conditions, then="yes", otherwise="no"):
     return rb.Policy.from_dict({"format": 1, "rules": rules, "else": otherwise})
 
 
-def as_function(policy):
+def as_function(policy, name="policy"):
     scope = {}
     exec(policy.to_python(), scope)
-    return scope["policy"]
+    return scope[name]
 
 
 def in_sql(action):
@@ -124,6 +147,73 @@ def test_every_form_of_a_policy_gives_the_same_actions(policy, engines, tmp_path
         assert [action for (action,) in found] == list(map(in_sql, actions)), dialect
     policy.save(path := tmp_path_factory.getbasetemp() / "policy.json")
     assert rb.Policy.load(path) == policy
+
+
+@settings(max_examples=120, derandomize=True, deadline=None)
+@given(card=scorecards())
+def test_every_form_of_a_scorecard_gives_the_same_points(card, engines, tmp_path_factory):
+    (duck, lite), contexts, offered = engines, ROWS[:24], ROWS[24:48]
+    points = card.points(contexts, offered).tolist()
+    assert card.points(ARROW[:24], ARROW[24:48]).tolist() == points
+    assert card.points(contexts, [offered] * 24).tolist() == points
+    joined = [x | {f"candidate.{k}": v for k, v in c.items()} for x in contexts for c in offered]
+    assert card.apply(joined).tolist() == points
+    exported, best = as_function(card, "points"), as_function(card, "best")
+    assert [each for context in contexts for each in exported(context, offered)] == points
+    firsts = np.reshape(points, (24, 24)).argmax(axis=1)
+    for context, first, applied in zip(
+        contexts, firsts, card.apply(contexts, offered), strict=True
+    ):
+        assert offered[first] is applied is card.best(context, offered) is best(context, offered)
+    runs = [(duck, None), (duck, "duckdb"), (lite, "sqlite")]
+    for engine, dialect in runs + [(lite, None)] * ("date" not in card.columns.values()):
+        query = f"""SELECT {card.to_sql(dialect, context="x", candidate="my offer")}
+            FROM t x, t "my offer" WHERE x.rowid - (SELECT min(rowid) FROM t) < 24
+            AND "my offer".rowid - (SELECT min(rowid) FROM t) BETWEEN 24 AND 47
+            ORDER BY x.rowid, "my offer".rowid"""
+        assert [each for (each,) in engine.execute(query).fetchall()] == points, dialect
+    card.save(path := tmp_path_factory.getbasetemp() / "card.json")
+    assert rb.Scorecard.load(path) == card
+
+
+SHOP = """WITH context(city, budget) AS (VALUES ('Oslo', 40)),
+    candidate(id, city, price) AS (VALUES (7, 'Rome', 30), (8, 'Oslo', 50), (9, 'Oslo', 40))"""
+NEAR = {"column": "candidate.city", "type": "text", "=": {"column": "city"}}
+CHEAP = {"column": "candidate.price", "type": "number", "<=": {"column": "budget"}}
+
+
+@pytest.mark.parametrize(
+    ("card", "order"),
+    [
+        (card_of(([NEAR], 2), ([CHEAP], 1)), [9, 8, 7]),
+        (card_of(([{"column": "candidate.id", "in": [8, "x"]}], -1)), [7, 9, 8]),
+        (card_of(([{"column": "candidate.city", "=": "Oslo"}], 1), **{"shared names": ["city"]}),
+         [8, 9, 7]),
+        (card_of(), [7, 8, 9]),
+    ],
+)  # fmt: skip
+def test_a_scorecard_orders_a_join(card, order, engines):
+    query = f"{SHOP} SELECT id FROM context, candidate ORDER BY {card.to_sql()} DESC, id"
+    for engine in engines:
+        assert [each for (each,) in engine.execute(query).fetchall()] == order
+
+
+def test_the_largest_scorecard_runs_everywhere(engines):
+    card = card_of(([CHEAP] * 200, 10**6), *[([CHEAP], 10**6)] * 499)
+    query = f"{SHOP} SELECT max({card.to_sql('sqlite')}) FROM context, candidate"
+    assert [engine.execute(query).fetchone() for engine in engines] == [(5 * 10**8,)] * 2
+    assert as_function(card, "points")({"budget": 1}, [{"price": 1}]) == [5 * 10**8]
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_each_dialect_reads_back_a_scorecard(dialect):
+    name = NAMES["text"]
+    tests = [{"column": f"candidate.{name}", "type": "text", "!=": {"column": "x"}}]
+    card = card_of(([*tests, {"column": "candidate.id", "=": "'; --"}], -3))
+    parsed = sqlglot.parse_one(card.to_sql(dialect, candidate="a; b"), read=dialect)
+    columns = {(column.table, column.name) for column in parsed.find_all(exp.Column)}
+    assert columns == {("a; b", name), ("a; b", "id"), ("", "x")}
+    assert "'; --" in {literal.this for literal in parsed.find_all(exp.Literal)}
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -200,7 +290,8 @@ def test_an_unknown_dialect_is_refused():
 
 
 def test_applying_a_policy_does_not_load_the_compiler():
-    script = "import sys, rulebandit as rb; rb.Policy([], 1).apply([{}]); print(list(sys.modules))"
+    uses = "rb.Policy([], 1).apply([{}]); rb.Scorecard(()).apply([{}], [{}])"
+    script = f"import sys, rulebandit as rb; {uses}; print(list(sys.modules))"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "rulebandit.rules.policy" in loaded
     assert "numba" not in loaded

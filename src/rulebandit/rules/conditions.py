@@ -113,10 +113,11 @@ class Condition:
 
 
 def _coded_like(column: Column, other: Column) -> Floats:
-    """Another column's cells in this one's codes. Text that this one lacks equals none of them."""
+    """Another column's cells in this one's codes. Text that this one lacks equals none of them,
+    and nor does the empty text by which `Schema.table` stands for any without a code."""
     if other.kind != "text":
         return other.codes
-    known = {level: code for code, level in enumerate(column.levels)}
+    known = {level: code for code, level in enumerate(column.levels) if level}
     codes = np.array([*(known.get(level, -1) for level in other.levels), np.nan])
     return codes[np.fmin(other.codes, len(other.levels)).astype(np.intp)]
 

@@ -1,5 +1,6 @@
 """A policy or a scorecard as one SQL expression. sqlglot quotes names and values for a dialect."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime
 from typing import Any
@@ -66,8 +67,8 @@ def _dialect(dialect: str | None) -> str:
 
 
 def _checked(text: str) -> str:
-    if "\0" in text:
-        raise InputError("SQL cannot hold the NUL character in one of the policy's names or values")
+    if found := re.search("[\0\ud800-\udfff]", text):
+        raise InputError(f"SQL cannot hold the character {found[0]!r} in a name or a value")
     return text
 
 

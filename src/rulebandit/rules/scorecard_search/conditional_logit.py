@@ -30,7 +30,7 @@ class Fit(NamedTuple):
     weights: Floats  # (rules,)
     chances: Floats  # (pairs,) p
     likelihood: float
-    worth: Floats  # (rules,) about what the likelihood would lose without each: Wald's statistic
+    covariance: Floats  # (rules, rules) the inverse of the likelihood's curvature
 
 
 class ConditionalLogit:
@@ -80,9 +80,7 @@ class ConditionalLogit:
                 size = min(size, config.MAX_STEP) / 4
             if size < _SETTLED:
                 break
-        return Fit(
-            masks, covers, weights, chances, likelihood, weights**2 / 2 / covariance.diagonal()
-        )
+        return Fit(masks, covers, weights, chances, likelihood, covariance)
 
     def best_weight(self, chances: Floats, cover: Flags) -> tuple[float, float]:
         """For one more rule, with the others held fixed; and what it adds to the likelihood.
@@ -107,3 +105,23 @@ class ConditionalLogit:
         share = np.maximum(self.sets.sums(chances * cover), 1e-12)
         slope = self.importance * np.log1p(share * np.expm1(weight)) / share
         return np.asarray(weight * self._weighted - self.sets.spread(slope) * chances)
+
+
+def eliminated(fit: Fit, costs: Floats) -> tuple[list[int], Floats]:
+    """The rules that are worth their costs, by backward elimination, and about their weights.
+
+    To second order, the likelihood loses w_j^2 / 2 C_jj without rule j, and the other weights move
+    by -C_j w_j / C_jj (Hassibi and Stork 1993).
+    """
+    kept, weights, covariance = list(range(len(costs))), fit.weights, fit.covariance
+    while kept:
+        margins = weights[kept] ** 2 / (2 * covariance.diagonal()[kept]) - costs[kept]
+        if margins.min() > 0:
+            break
+        j = kept.pop(int(margins.argmin()))
+        pull = covariance[j] / covariance[j, j]
+        weights, covariance = (
+            weights - pull * weights[j],
+            covariance - np.outer(pull, covariance[j]),
+        )
+    return kept, weights[kept]

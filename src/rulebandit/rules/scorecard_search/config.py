@@ -7,7 +7,7 @@ USUAL_RULES, MAX_RULES = 20, 40  # without a limit from the caller, and with one
 # The stand-in for the objective.
 # One search is run for each of these losses, in stakes, from the softest targets to the sharpest.
 # Soft ones give the truest weights, and sharp ones spend no rules on candidates that never win.
-TARGET_REGRETS = (0.15, 0.04)
+TARGET_REGRETS = (0.15, 0.01)
 GROWTH_DISCOUNT = 0.5  # of a condition's cost; less leaves more for the true objective to judge
 RIDGE = 1e-5  # keeps weights finite where a rule decides alone
 NEWTON_STEPS, MAX_STEP = 4, 3.0

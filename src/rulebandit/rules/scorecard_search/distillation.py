@@ -74,12 +74,9 @@ def _best_rules(
         BinnedSets(masks.data(part, np.zeros((0, 0))), bounds, fixed)
         for part, bounds in ((pairs, starts), (pairs[rows], few_starts))
     )
-    luck = None
-    if lasting(pairs[:, KEY_SLOT], starts) is not None:
-        ids = np.unique(pairs[rows, KEY_SLOT], return_inverse=True, equal_nan=False)[1]
-        luck = Luck(ids, np.array([isinstance(field, Attribute) for field in fields]))
+    luck = _luck(fields, pairs[:, KEY_SLOT], starts, rows)
     terms = [*filter(few.tells_apart, map(masks.mask, seeds))][: config.MAX_SEEDS]
-    selection = Selection(sets, shares / cost, luck.columns | fixed if luck else fixed)
+    selection = Selection(sets, shares / cost, fixed | luck.columns if luck else fixed)
     card = selection.judged([], np.zeros(0))
     for regret in config.TARGET_REGRETS:
         logit = ConditionalLogit(few, shares[rows], scores[rows], regret)
@@ -128,6 +125,14 @@ def _bin_masks(
             seeds = [t for t in seeds if all(a.slot != slot or a.low in kept for a in t)]
     grades = np.quantile(shares[rows], [0.25, 0.5, 0.75, 0.9]).searchsorted(shares[rows], "right")
     return BinMasks(fields, sample, grades, seeds, (), config.OTHER_COLUMNS)
+
+
+def _luck(fields: list[Field], keys: Floats, starts: Ints, rows: Ints) -> Luck | None:
+    """For these `rows`, if the ids turn over. A candidate with no id counts as one of its own."""
+    if lasting(keys, starts) is None:
+        return None
+    ids = np.unique(keys[rows], return_inverse=True, equal_nan=False)[1]
+    return Luck(ids, np.array([isinstance(field, Attribute) for field in fields]))
 
 
 def _search_sample(starts: Ints, shares: Floats) -> tuple[Ints, Ints]:

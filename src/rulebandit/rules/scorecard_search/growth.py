@@ -17,7 +17,7 @@ import numpy as np
 
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.rules.scorecard_search import config
-from rulebandit.rules.scorecard_search.conditional_logit import ConditionalLogit, Fit
+from rulebandit.rules.scorecard_search.conditional_logit import ConditionalLogit, Fit, eliminated
 from rulebandit.tables.binning import FIRST_EDGE_BIN, MISSING_BIN, REST_BIN
 
 
@@ -61,15 +61,14 @@ class Growth:
         self._inside = np.array(inside) * logit.importance
 
     def grown(self, fit: Fit) -> Fit | None:
-        """With one more rule, if any pays."""
+        """With one more rule, or with its parts, if any pays."""
         self._weigh_luck(fit)
         climbed = (self._climbed(fit.chances, mask) for mask in self._promising(fit))
         best = max(climbed, key=_gain, default=None)
         if best is None or best.gain <= 0:
             return None
-        return self.pruned(
-            self.logit.fitted([*fit.masks, best.mask], np.append(fit.weights, best.weight))
-        )
+        fit = self.logit.fitted([*fit.masks, best.mask], np.append(fit.weights, best.weight))
+        return self._regrouped(fit, [best.mask])
 
     def refitted(self, fit: Fit) -> Fit:
         """Each rule's conditions in turn, with the other rules held fixed."""
@@ -79,19 +78,19 @@ class Growth:
             logits -= weights[j] * cover
             _, masks[j], weights[j] = self._climbed(self.logit.chances(logits), masks[j])
             logits += weights[j] * self.sets.cover(masks[j])
-        return self.pruned(self.logit.fitted(masks, weights))
+        return self._regrouped(self.logit.fitted(masks, weights), masks)
 
-    def pruned(self, fit: Fit) -> Fit:
-        """Without the rules that no longer pay."""
-        while fit.masks:
-            margins = fit.worth - [*map(self._cost, fit.masks)]
-            if margins[j := int(margins.argmin())] > 0:
-                break
-            rest = self.logit.fitted(fit.masks[:j] + fit.masks[j + 1 :], np.delete(fit.weights, j))
-            if fit.likelihood - rest.likelihood > self._cost(fit.masks[j]):
-                break
-            fit = rest
-        return fit
+    def _regrouped(self, fit: Fit, doubted: list[Flags]) -> Fit:
+        """Two effects that add up look at first like one rule for both. So the parts of some rules
+        join the others, and then those leave that do not pay."""
+        parts = {part.tobytes(): part for mask in doubted for part in self.sets.relaxed(mask)}
+        masks = [*fit.masks, *parts.values()]
+        wide = self.logit.fitted(masks, np.append(fit.weights, np.zeros(len(parts))))
+        kept, weights = eliminated(wide, np.array([*map(self._cost, masks)]))
+        if kept == list(range(len(fit.masks))):
+            return fit
+        narrow = self.logit.fitted([masks[j] for j in kept], weights)
+        return max(fit, narrow, key=lambda f: f.likelihood - sum(map(self._cost, f.masks)))
 
     def _cost(self, mask: Flags) -> float:
         cost = self.unit * self.sets.penalty(mask)

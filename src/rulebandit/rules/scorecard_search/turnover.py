@@ -19,4 +19,4 @@ def lasting(cells: Floats, starts: Ints) -> Flags | None:
         return None
     # To be at both ends is no feat, unless others came and went in between.
     passing = np.isin(cells[cells == cells], np.concatenate(ends), invert=True).mean()
-    return np.isin(cells, both) & (passing > TURNOVER)
+    return np.isin(cells, both if passing > TURNOVER else [])

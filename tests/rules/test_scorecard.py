@@ -78,6 +78,12 @@ def test_bad_input_gets_one_line(context, candidates, message):
         CARD.best(context, candidates)
 
 
+def test_names_need_not_be_text():
+    card = card_of(({"column": "candidate.0", "type": "number", "=": {"column": "1"}}, 1))
+    assert card.best({1: 5}, [{0: 4}, {0: 5}]) == {0: 5}
+    assert card.best({1: 5}, [{"0": 4}, {"0": 5}]) == {"0": 5}
+
+
 def test_a_set_for_each_row_means_each():
     with pytest.raises(rb.InputError, match="3 rows and 2 sets"):
         CARD.apply(VISITORS, [OFFERS, OFFERS])

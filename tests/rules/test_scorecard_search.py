@@ -175,7 +175,9 @@ def test_two_rules_that_one_can_say_are_merged():
     terms = [(at_least(k, 1), under(k, 3), under(s, 4)), (at_least(k, 3), at_least(s, 4))]
     card = selection.judged([*map(masks.mask, terms)], np.array([1.0, -1.0]))
     merged = [c.new[0] for c in selection._simplifications(card) if len(c.old) == 2]
-    assert [in_words(masks.conditions(mask)) for mask in merged] == ["kind >= 1 and size < 4"]
+    assert [in_words(masks.conditions(mask)) for mask in merged] == [
+        "kind >= 1 and candidate.size < 4"
+    ]
 
 
 def test_values_that_the_scores_do_not_show_still_count():

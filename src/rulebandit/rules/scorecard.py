@@ -85,11 +85,11 @@ class Scorecard:
         if isinstance(candidates, list | tuple):
             records, ids = as_records(candidates)
             check_set(ids)
-            row = context if type(context) is dict else as_context(context)
             # The export is far quicker on a few dicts, but `apply` words a fault better.
-            with suppress(TypeError, ValueError, OverflowError):
-                totals = self._exported(row, records)
-                return candidates[totals.index(max(totals))]
+            if all(type(name) is str for name in set().union(*records)):
+                with suppress(TypeError, ValueError, OverflowError):
+                    totals = self._exported(as_context(context), records)
+                    return candidates[totals.index(max(totals))]
         return self.apply([context], candidates)[0]
 
     def apply(self, table: Any, candidates: Any = None) -> Array:

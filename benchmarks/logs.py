@@ -248,8 +248,8 @@ def _card_checks(log, fresh, propensity="p", ignore=()):
         return {"refused": [True]}
 
     def value(card, table):
-        points = pl.Series(card.points(table.rename({"action": "id"})))
-        top = table.filter(points == pl.lit(points).max().over("decision"))
+        table = table.with_columns(points=card.points(table.rename({"action": "id"})))
+        top = table.filter(pl.col("points") == pl.max("points").over("decision"))
         return top.group_by("decision").agg(pl.mean("mean"))["mean"].mean()
 
     tried, advised, random = (

@@ -12,14 +12,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, count
 from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulebandit.core.errors import InputError
-from rulebandit.tables.frames import as_table
 from rulebandit.tables.schema import MAX_LEVEL_LENGTH, Field, Schema
 from rulebandit.tables.table import Column, Kind, Table, as_context, classify, decode
 
@@ -105,6 +104,17 @@ def stored_cell(kind: Kind, cell: Any) -> Any:
     return bool(cell) if kind == "boolean" else cell
 
 
+def column_of_stored(cells: list[Any], kind: Kind) -> Column:
+    """From stored cells of one kind, and None for blanks."""
+    codes: dict[str, int] = {}
+    if kind == "text":
+        codes = dict(zip(filter(None, dict.fromkeys(cells)), count()))
+        cells = [*map(codes.get, cells)]
+    elif kind == "date":
+        cells = [cell and cell["days"] for cell in cells]
+    return Column(kind, np.array(cells, np.float64), [*codes])
+
+
 class Batch:
     """Many stored contexts, read column by column."""
 
@@ -121,7 +131,9 @@ class Batch:
         if name not in self._parts:
             cells = self._cells(name)
             kinds = sorted({_KINDS[each] for each in set(map(type, cells)) - {NoneType}})
-            self._parts[name] = [_part(cells, kind, mixed=len(kinds) > 1) for kind in kinds]
+            self._parts[name] = [
+                column_of_stored(_only(kind, cells) if kinds[1:] else cells, kind) for kind in kinds
+            ]
         return self._parts[name]
 
     def table(self, fields: Iterable[Field]) -> Table:
@@ -171,11 +183,5 @@ def _alias(name: str, reserved: tuple[str, ...]) -> str:
     return exported_name(name, reserved)
 
 
-def _part(cells: list[Any], kind: Kind, mixed: bool) -> Column:
-    if mixed:
-        cells = [cell if _KINDS.get(type(cell)) == kind else None for cell in cells]
-    if kind == "text":
-        return as_table({"text": cells})["text"]
-    if kind == "date":
-        cells = [cell and cell["days"] for cell in cells]
-    return Column(kind, np.array(cells, np.float64))
+def _only(kind: Kind, cells: list[Any]) -> list[Any]:
+    return [cell if _KINDS.get(type(cell)) == kind else None for cell in cells]

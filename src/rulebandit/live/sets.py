@@ -6,6 +6,7 @@ with the `PREFIX`, so the census and the agent follow them without unpacking a s
 """
 
 import json
+import math
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -18,7 +19,7 @@ import numpy as np
 
 from rulebandit.core.errors import InputError
 from rulebandit.live import contexts
-from rulebandit.live.contexts import EXACT, MAX_COLUMNS, MAX_NAME_LENGTH, Batch
+from rulebandit.live.contexts import EXACT, MAX_COLUMNS, MAX_NAME_LENGTH, Batch, column_of_stored
 from rulebandit.tables.candidates import (
     PREFIX,
     CandidateSets,
@@ -28,9 +29,10 @@ from rulebandit.tables.candidates import (
     check_set,
 )
 from rulebandit.tables.schema import MAX_LEVEL_LENGTH, Field, Schema
-from rulebandit.tables.table import Kind, Table, decode
+from rulebandit.tables.table import Kind, Table
 
 MAX_CELLS = 1_000_000  # of a set, blanks included
+_FEW = 100  # candidates, up to which the agent reads dicts more quickly than a table
 
 Columns = dict[str, list[Any]]
 
@@ -61,7 +63,7 @@ class Reading(NamedTuple):
 
     stored: Columns
     packed: PackedSet
-    known: list[dict[str, Any]]  # each candidate's cells that fit the agent's attributes
+    known: Any  # the candidates, with only the attributes that fit the agent's
     misfits: list[Misfit]
     given: Callable[[int], Any]  # the candidate at a position, as the user has it
 
@@ -74,7 +76,7 @@ class Reading(NamedTuple):
 def read(candidates: Any, attributes: Schema) -> Reading:
     """Refuse a set that cannot be stored, and read any other for an agent with these attributes."""
     size, given = _columns(candidates)
-    stored, known, misfits = {}, {}, []
+    stored, kinds, misfits = {}, {}, []
     for name, values in given.items():
         slot = attributes.slots.get(name)
         field = None if slot is None else attributes.fields[slot]
@@ -86,16 +88,16 @@ def read(candidates: Any, attributes: Schema) -> Reading:
         stored[name] = cells
         if field is None:
             _check_name(name)
-        elif kind == field.kind == "date":
-            known[name] = [cell and decode(kind, cell["days"], []) for cell in cells]
-        elif kind == field.kind or all(field.fits(kind, c) for c in cells if c is not None):
-            known[name] = cells
+        elif kind == field.kind or np.all(field.fits(kind, column_of_stored(cells, kind).codes)):
+            kinds[name] = kind
         else:
             misfits.append(Misfit(name, field.kind, kind, size - cells.count(None)))
-    rows = zip(*known.values(), strict=True) if known else repeat((), size)
+    known = candidates
+    as_given = all(name in kinds and stored[name] is given[name] for name in given)
+    if size > _FEW or not isinstance(candidates, list) or not as_given:
+        known = Table({n: column_of_stored(stored[n], kind) for n, kind in kinds.items()}, size)
     packed = PackedSet(size, zlib.compress(contexts.to_json(stored).encode(), 1))
-    records = [*map(dict, map(zip, repeat(known), rows))]
-    return Reading(stored, packed, records, misfits, cache(candidate_reader(candidates)))
+    return Reading(stored, packed, known, misfits, cache(candidate_reader(candidates)))
 
 
 class SetBatch(Batch):
@@ -141,7 +143,7 @@ def _columns(candidates: Any) -> tuple[int, Columns]:
     check_set(ids)
     names = dict.fromkeys(chain.from_iterable(records))
     _check_shape(len(records), len(names))
-    return len(records), {str(name): [each.get(name) for each in records] for name in names}
+    return len(records), {str(name): [*map(dict.get, records, repeat(name))] for name in names}
 
 
 def _check_shape(size: int, attributes: int) -> None:
@@ -167,7 +169,8 @@ def _usual_kind(values: list[Any], field: Field | None) -> Kind | None:
     if not types:
         return "blank"
     if types <= {int, float}:
-        return "number" if all(abs(value) < EXACT for value in values) else None
+        exact = max(map(abs, values)) < EXACT and not math.isnan(sum(values))
+        return "number" if exact else None
     if types == {str} and not (field and field.kind == "date"):
         short = max(map(len, values)) <= MAX_LEVEL_LENGTH
         plain = short and all(map(str.strip, values)) and "".join(values).isprintable()

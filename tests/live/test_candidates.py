@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shlex
 import shutil
 import sqlite3
 import zlib
@@ -155,10 +156,27 @@ def test_early_strays_fix_no_type_and_a_settled_type_refuses_them(journal, brows
     assert journal.misfits() == {"candidate.topic": 400, "candidate.words": 400}
     journal.close()
     with rb.Journal(journal.folder) as again:
-        with pytest.raises(rb.InputError, match="'words' changed type from number to text"):
+        with pytest.raises(rb.InputError, match="'topic' changed type from text to number"):
             again.decide({}, candidates=stray)
         assert again.decide({}, id="v", candidates=stray) == tickets[0]
         assert again.status().decisions == 105
+
+
+def test_refusals_outvote_a_burst_of_early_strays_but_not_the_usual_traffic(journal):
+    def refused(words):
+        try:
+            ticket = journal.decide({}, candidates=[{"words": words, "more": words}])
+        except rb.InputError:
+            return True
+        return journal.reward(ticket.id, 0) != "accepted"
+
+    tickets = journal.decide_many([{}] * 40, candidates=[{"words": "n/a", "more": "n/a"}])
+    journal.reward_many([ticket.id for ticket in tickets], [0] * 40)
+    journal.catch_up()
+    assert [refused(350) for _ in range(130)] == [True] * 40 + [False] * 90
+    journal.catch_up()
+    assert kinds(journal) == {"words": "number", "more": "number"}
+    assert [refused(words) for words in [350, "n/a"] * 100] == [False, True] * 100
 
 
 def test_an_attribute_named_like_a_derived_column_stops_no_learning(journal, browse):
@@ -216,8 +234,12 @@ def test_a_replay_gives_the_same_agent(tmp_path, browse, monkeypatch, lose_snaps
         browse(journal, 150)
     with rb.Journal(tmp_path / "live", seed=0) as journal:
         journal.reward(slow.id, 1)
-        for rows in (37, 300, 1, 111):
+        for rows in (37, 300, 1, 100):
             browse(journal, rows)
+        for late in range(11):
+            offer = [{"id": f"{late}-{i}", "topic": f"new{i}", "late": late} for i in range(9)]
+            journal.reward(journal.decide({}, candidates=offer).id, late % 2)
+            journal.catch_up()
         before = journal.agent()
         with journal._trainer._working:
             copy = shutil.copytree(journal.folder, tmp_path / "copy")
@@ -230,6 +252,7 @@ def test_a_replay_gives_the_same_agent(tmp_path, browse, monkeypatch, lose_snaps
     both = [agent.expected({"interest": "food"}, candidates=PAIR) for agent in (before, after)]
     assert np.array_equal(*both)
     assert after.policy() == before.policy()
+    assert [f.levels for f in after.schema.fields] == [f.levels for f in before.schema.fields]
 
 
 def test_large_sets_are_shown_as_a_sample_that_ignores_batches():
@@ -304,3 +327,14 @@ def test_the_export_is_a_long_table_in_any_pieces(journal, tmp_path, monkeypatch
         for i, ticket in enumerate(tickets[:4])
         for position, each in enumerate(offers[i])
     ]
+
+
+def test_the_printed_command_learns_an_agent_that_can_be_served(tmp_path, browse, command):
+    with rb.Journal(tmp_path / "live", candidates=True, explore=0.5, seed=0) as journal:
+        browse(journal, 1000)
+    said = command("export", "live", "log.csv")[1]
+    assert command(*shlex.split(said.split("next: rulebandit")[1]))[0] == 0
+    card = rb.Scorecard.load("learned/policy.json")
+    assert [rule.when for rule in card.rules] == ["topic = interest"]
+    with rb.Journal(tmp_path / "next", agent=rb.load("learned/agent.npz"), seed=0) as journal:
+        assert np.mean(browse(journal, 100)) > 0.85

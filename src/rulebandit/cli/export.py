@@ -36,8 +36,5 @@ def export(
         print(f"next, for a log to learn from, end it before them: rulebandit export {again}")
     elif log.context:
         context = "*,!id,!time,!allowed" if log.restricted else "*,!id,!time"
-        options = ["--context", context]
-        if log.is_long:
-            options = ["--decision", "decision", "--chosen", "chosen", "--context", "*,!time"]
-        given = shlex.join([str(file), *options])
+        given = shlex.join([str(file), "--context", "*,!time" if log.is_long else context])
         print(f"next: rulebandit learn {given} --propensity probability --out learned")

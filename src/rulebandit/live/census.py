@@ -8,8 +8,6 @@ A column changes type when a sign test says that another kind is the commoner:
 
     rival - held > Z * sqrt(rival + held)
 
-Its type is *settled* while `held - rival` is at least `SETTLED`.
-
 The thresholds, and the rules by which columns join and give way, are our own heuristics.
 """
 
@@ -28,7 +26,6 @@ from rulebandit.tables.table import Kind
 
 HALF_LIFE = 10_000  # rows. Longer rides out a longer faulty release, and follows a change later
 Z = 3.0  # higher changes type less often under mixed traffic; at 3, twelve cells outvote one
-SETTLED = 30  # cells. Fewer refuses a changed attribute sooner, and lets a few trials fix its type
 FREE_COLUMNS = 40  # so many cost the agent none of its memory, and join at first sight
 # Any more must be in use. Lower bars let in sparser columns, and more junk.
 MIN_SHARE, MIN_CELLS = 0.01, 10
@@ -106,10 +103,10 @@ class Census:
         room = max(MAX_COLUMNS - len(fields), 0)
         return [Field(name, self._columns[name].commonest()) for name in new[:room]]
 
-    def settled(self, fields: Sequence[Field]) -> set[str]:
-        """The agent's columns whose type is beyond doubt."""
+    def leads(self, fields: Sequence[Field]) -> dict[str, float]:
+        """By how many cells each column's type is ahead of any other."""
         contests = {known.name: self._contest(known) for known in fields}
-        return {name for name, (held, rival) in contests.items() if held - rival >= SETTLED}
+        return {name: held - rival for name, (held, rival) in contests.items()}
 
     def commonest(self) -> list[Field]:
         """As many columns as a table may have, in order of appearance."""

@@ -45,7 +45,7 @@ class Reading(NamedTuple):
 
     stored: dict[str, Any]
     known: dict[str, Any]  # the cells that fit the agent's columns
-    misfits: dict[str, int]  # 1 for each of the agent's columns whose cell does not
+    misfits: list[tuple[str, int]]  # the agent's columns whose cells do not, each with a count of 1
 
 
 def read(context: Any, schema: Schema, reserved: tuple[str, ...] = LOG_COLUMNS) -> Reading:
@@ -54,7 +54,7 @@ def read(context: Any, schema: Schema, reserved: tuple[str, ...] = LOG_COLUMNS) 
     given = as_context(context)
     if len(given) > MAX_COLUMNS:
         raise InputError(f"a context has {len(given):,} columns; the limit is {MAX_COLUMNS:,}")
-    stored, known, misfits = {}, {}, {}
+    stored, known, misfits = {}, {}, []
     for name, value in given.items():
         slot = schema.slots.get(name)
         if slot is not None and _is_usual(value, schema.fields[slot]):
@@ -77,7 +77,7 @@ def read(context: Any, schema: Schema, reserved: tuple[str, ...] = LOG_COLUMNS) 
             if kind == field.kind or field.fits(kind, cell):
                 known[name] = decode(kind, cell, []) if kind == "date" else cell
             else:
-                misfits[name] = 1
+                misfits.append((name, 1))
         stored[name] = stored_cell(kind, cell)
     return Reading(stored, known, misfits)
 

@@ -10,16 +10,17 @@ import re
 import secrets
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from rulebandit.core.actions import Actions
 from rulebandit.core.errors import InputError
 from rulebandit.core.rng import new_rng
 from rulebandit.learners.rulebandit.agent import RuleBandit
 from rulebandit.live import contexts, sets
-from rulebandit.live.sets import PackedSet
+from rulebandit.live.sets import Offer, PackedSet
 from rulebandit.live.store import Record, Store
+from rulebandit.live.type_guard import TypeGuard
 from rulebandit.tables.candidates import PREFIX
 from rulebandit.tables.pairs import PairSchema
 
@@ -62,10 +63,8 @@ class Draft(NamedTuple):
     allowed: str | None
     action: int  # an index, or a candidate's position
     probability: float
-    misfits: dict[str, int]
-    packed: PackedSet | None = None
-    given: Callable[[int], Any] | None = None  # the candidate at a position
-    refusal: InputError | None = None  # unless it is a retry
+    misfits: list[tuple[str, int]]  # of the context
+    offer: Offer | None = None
 
 
 class IdTaken(InputError):
@@ -80,64 +79,68 @@ class Decider:
         # One stream outlives every copy of the agent, and a restart begins another.
         self._rng = new_rng(seed, _FIRST_STREAM + store.total("decisions"))
         self._drawing = threading.Lock()
+        self._guard = TypeGuard()
         self._ids = map(f"{secrets.token_hex(8)}-{{:08x}}".format, itertools.count())
 
-    def draft(
-        self, requests: list[Request], actor: RuleBandit, settled: Container[str]
-    ) -> list[Draft]:
-        """Decide with `actor`, a copy of the agent that nobody else uses. The columns whose types
-        are `settled` are named as in its schema."""
+    def draft(self, requests: list[Request], actor: RuleBandit) -> list[Draft]:
+        """Decide with `actor`, a copy of the agent that nobody else uses."""
         actor.rng, schema, latest = self._rng, actor.schema, None
         drafts: list[Draft] = []
         try:
             for request in requests:
-                if (id := request.id) is not None and not (
-                    isinstance(id, str) and ID.fullmatch(id)
-                ):
-                    raise InputError(
-                        f"an id is 1 to 128 letters, digits and - _ . : marks, not {id!r}"
-                    )
+                if request.id is not None:
+                    _check_id(request.id)
                 if not isinstance(schema, PairSchema):
                     drafts.append(self._among_actions(request, actor))
                     continue
                 _check_has_candidates(request)
                 if request.candidates is not latest:  # one set may serve many rows
                     latest = request.candidates
-                    offer = sets.read(latest, schema.candidate)
-                drafts.append(self._among_candidates(request, offer, actor, settled))
+                    reading = sets.read(latest, schema.candidate)
+                drafts.append(self._among_candidates(request, reading, actor))
         except InputError as error:
             raise _in_row(error, len(drafts), len(requests)) from None
         return drafts
 
-    def record(self, drafts: list[Draft], actions: Any) -> list[Ticket]:
+    def record(
+        self, drafts: list[Draft], actions: Actions, leads: Mapping[str, float]
+    ) -> list[Ticket]:
         """Inside a transaction. It writes only once every draft has passed."""
         stamp, clock = time.time(), self._clock.now()
         new: dict[str, Record] = {}
-        offers: dict[str, PackedSet] = {}
-        misfits: Counter[str] = Counter()
+        packed: dict[str, PackedSet] = {}
+        misfits: list[tuple[str, int]] = []
         tickets: list[Ticket] = []
-        for draft in drafts:
-            id = draft.id
-            if id and (record := new.get(id) or self._store.find(id)):
-                packed = draft.packed and (offers.get(id) or self._store.set_of(id))
-                if not _is_retry(draft, record, packed):
-                    taken = f"the id {id!r} belongs to another request; give each its own id"
-                    raise _in_row(IdTaken(taken), len(tickets), len(drafts))
-            elif draft.refusal:
-                raise _in_row(draft.refusal, len(tickets), len(drafts))
-            else:
-                id = id or next(self._ids)
-                record = new[id] = Record(
-                    id, stamp, clock, draft.context, draft.allowed, draft.action, draft.probability
-                )
-                if draft.packed:
-                    offers[id] = draft.packed
-                if draft.misfits:
-                    misfits.update(draft.misfits)
-            tickets.append(_ticket(record, draft, actions))
+        try:
+            for id, context, allowed, action, probability, unfit, offer in drafts:
+                if id and (record := new.get(id) or self._store.find(id)):
+                    if not (
+                        _asked(record.context, offer) == _asked(context, offer)
+                        and record.allowed == allowed
+                        and (
+                            not offer
+                            or offer.packed.is_like(packed.get(id) or self._store.set_of(id))
+                        )
+                    ):
+                        raise IdTaken(
+                            f"the id {id!r} belongs to another request; give each its own id"
+                        )
+                else:
+                    id = id or next(self._ids)
+                    record = new[id] = Record(
+                        id, stamp, clock, context, allowed, action, probability
+                    )
+                    misfits += unfit
+                    if offer:
+                        self._guard.check(offer.fitting, offer.misfits, leads)
+                        packed[id] = offer.packed
+                        misfits += [(PREFIX + each.name, each.cells) for each in offer.misfits]
+                tickets.append(_ticket(record, offer, actions))
+        except InputError as error:
+            raise _in_row(error, len(tickets), len(drafts)) from None
         self._store.add(list(new.values()))
-        if offers:
-            self._store.add_sets(offers)
+        if packed:
+            self._store.add_sets(packed)
         if misfits:
             self._store.add_misfits(misfits)
         return tickets
@@ -157,35 +160,23 @@ class Decider:
         stored, index = contexts.to_json(context.stored), actor.actions.index(action)
         return Draft(request.id, stored, offered, index, probability, context.misfits)
 
-    def _among_candidates(
-        self, request: Request, offer: sets.Reading, actor: Any, settled: Container[str]
-    ) -> Draft:
+    def _among_candidates(self, request: Request, reading: sets.Reading, actor: Any) -> Draft:
         context = contexts.read(request.context, actor.schema.context, contexts.LONG_LOG_COLUMNS)
         for name in context.stored:
             if name.startswith(PREFIX):
                 raise InputError(f"the context has a column {name!r}; {PREFIX} is for attributes")
         with self._drawing:
-            choice = actor.act(context.known, candidates=offer.known)
-        stored = contexts.to_json(context.stored | offer.cells(choice.position))
-        misfits, refusal = context.misfits, None
-        for name, known, given, cells in offer.misfits:
-            misfits[PREFIX + name] = cells
-            if PREFIX + name in settled:
-                refusal = InputError(
-                    f"the attribute {name!r} changed type from {known} to {given}; "
-                    "keep its type, or give it another name"
-                )
+            choice = actor.act(context.known, candidates=reading.known)
+        position, probability = choice.position, choice.probability
+        stored = contexts.to_json(context.stored | reading.cells(position))
         return Draft(
-            request.id,
-            stored,
-            None,
-            choice.position,
-            choice.probability,
-            misfits,
-            offer.packed,
-            offer.given,
-            refusal,
+            request.id, stored, None, position, probability, context.misfits, reading.offer
         )
+
+
+def _check_id(id: Any) -> None:
+    if not (isinstance(id, str) and ID.fullmatch(id)):
+        raise InputError(f"an id is 1 to 128 letters, digits and - _ . : marks, not {id!r}")
 
 
 def _check_has_candidates(request: Request) -> None:
@@ -195,18 +186,16 @@ def _check_has_candidates(request: Request) -> None:
         raise InputError("allowed is for listed actions; offer only the allowed candidates")
 
 
-def _is_retry(draft: Draft, earlier: Record, packed: PackedSet | None) -> bool:
-    both = [json.loads(each.context) for each in (draft, earlier)]
-    if draft.packed and packed:
-        first, second = ({n: c[n] for n in c if not n.startswith(PREFIX)} for c in both)
-        return first == second and draft.packed.is_like(packed)
-    return bool(both[0] == both[1]) and draft.allowed == earlier.allowed
+def _asked(stored: str, offer: Offer | None) -> dict[str, Any]:
+    """A stored context without the attributes of the candidate that was chosen."""
+    cells = json.loads(stored).items()
+    return {name: cell for name, cell in cells if not (offer and name.startswith(PREFIX))}
 
 
-def _ticket(record: Record, draft: Draft, actions: Any) -> Ticket:
-    if draft.given is None:
+def _ticket(record: Record, offer: Offer | None, actions: Actions) -> Ticket:
+    if offer is None:
         return Ticket(record.id, actions[record.action], record.probability)
-    ticket = ChoiceTicket(record.id, draft.given(record.action), record.probability)
+    ticket = ChoiceTicket(record.id, offer.given(record.action), record.probability)
     ticket.position = record.action
     return ticket
 

@@ -167,12 +167,12 @@ class Journal:
     def draft(self, requests: list[Request]) -> list[Draft]:
         """The first half of `answer`: it checks and chooses, and holds up no write meanwhile."""
         self._check_open()
-        return self._decider.draft(requests, self._trainer.actor, self._trainer.settled)
+        return self._decider.draft(requests, self._trainer.actor)
 
     def record(self, drafts: list[Draft]) -> list[Ticket]:
         """The second half of `answer`."""
         with self.together():
-            return self._decider.record(drafts, self._trainer.actor.actions)
+            return self._decider.record(drafts, self._trainer.actor.actions, self._trainer.leads)
 
     def reward(self, id: str, reward: float) -> Outcome:
         """Give a decision its reward. Only the first one within the wait is "accepted".

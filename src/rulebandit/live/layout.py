@@ -56,7 +56,8 @@ CREATE TABLE sets (number INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, cell
 CREATE TABLE offers (
     decision INTEGER PRIMARY KEY,
     offered INTEGER NOT NULL,  -- the number of a set
-    size INTEGER NOT NULL
+    size INTEGER NOT NULL,
+    ends_batch INTEGER NOT NULL DEFAULT 0  -- whether it was the last of some learned together
 );
 CREATE INDEX offers_of_set ON offers (offered);
 CREATE TRIGGER pruned_offer AFTER DELETE ON decisions

@@ -9,7 +9,7 @@ import json
 import math
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import chain, repeat
 from types import NoneType
@@ -58,14 +58,21 @@ class Misfit(NamedTuple):
     cells: int
 
 
+class Offer(NamedTuple):
+    """What it takes to record a choice from a set."""
+
+    packed: PackedSet
+    given: Callable[[int], Any]  # the candidate at a position, as the user has it
+    fitting: Container[str]  # the agent's attributes whose cells fit
+    misfits: list[Misfit]
+
+
 class Reading(NamedTuple):
     """A set that has been checked."""
 
     stored: Columns
-    packed: PackedSet
     known: Any  # the candidates, with only the attributes that fit the agent's
-    misfits: list[Misfit]
-    given: Callable[[int], Any]  # the candidate at a position, as the user has it
+    offer: Offer
 
     def cells(self, position: int) -> dict[str, Any]:
         """Those of one candidate, to store beside a context's."""
@@ -97,7 +104,9 @@ def read(candidates: Any, attributes: Schema) -> Reading:
     if size > _FEW or not isinstance(candidates, list) or not as_given:
         known = Table({n: column_of_stored(stored[n], kind) for n, kind in kinds.items()}, size)
     packed = PackedSet(size, zlib.compress(contexts.to_json(stored).encode(), 1))
-    return Reading(stored, packed, known, misfits, cache(candidate_reader(candidates)))
+    return Reading(
+        stored, known, Offer(packed, cache(candidate_reader(candidates)), kinds, misfits)
+    )
 
 
 class SetBatch(Batch):

@@ -60,6 +60,10 @@ class Store:
     def clock(self) -> Clock:
         return Clock(self._db)
 
+    @cached_property
+    def _has_sets(self) -> bool:
+        return not self.actions()
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Commit at the end of the outermost block, or change nothing."""
@@ -138,11 +142,11 @@ class Store:
     def misfits(self) -> dict[str, int]:
         return dict(self._db.execute("SELECT name, cells FROM misfits ORDER BY cells DESC, name"))
 
-    def add_misfits(self, counts: Mapping[str, int]) -> None:
+    def add_misfits(self, counts: list[tuple[str, int]]) -> None:
         self._db.executemany(
             "INSERT INTO misfits VALUES (?1, ?2)"
             " ON CONFLICT (name) DO UPDATE SET cells = cells + ?2",
-            counts.items(),
+            counts,
         )
 
     def total(self, table: str) -> int:
@@ -164,7 +168,7 @@ class Store:
             [(digest, each.cells) for each, digest in digests.items()],
         )
         self._db.executemany(
-            "INSERT INTO offers SELECT decisions.number, sets.number, ? FROM decisions, sets"
+            "INSERT INTO offers SELECT decisions.number, sets.number, ?, 0 FROM decisions, sets"
             " WHERE id = ? AND digest = ?",
             [(each.size, id, digests[each]) for id, each in offers.items()],
         )
@@ -211,6 +215,23 @@ class Store:
             self._db.execute("UPDATE state SET released = ?", (end,))
         return bool(end > released)
 
+    def batch_end(self, start: int) -> int:
+        """Where the next batch of examples stops. What an agent makes of candidates depends a
+        little on which come together, so those bounds are kept, and a replay has the same."""
+        end = min(self.total("examples"), start + BATCH)
+        if end == start or not self._has_sets:
+            return end
+        kept = self._row(
+            f"SELECT position FROM {_OFFERS} AND ends_batch ORDER BY position LIMIT 1", start, end
+        )
+        if not kept:
+            self._db.execute(
+                "UPDATE offers SET ends_batch = 1"
+                " WHERE decision = (SELECT decision FROM examples WHERE position = ?)",
+                (end,),
+            )
+        return int(kept[0]) if kept else end
+
     def examples(self, start: int, end: int) -> list[Example]:
         """Those after position `start`, up to `end`."""
         return self._db.execute(
@@ -221,12 +242,16 @@ class Store:
 
     def set_sizes(self, start: int, end: int) -> list[int]:
         """Of the examples after position `start`, up to `end`."""
-        return [size for (size,) in self._db.execute(f"SELECT size FROM {_OFFERS}", (start, end))]
+        rows = self._db.execute(f"SELECT size FROM {_OFFERS} ORDER BY position", (start, end))
+        return [size for (size,) in rows]
 
     def sets(self, start: int, end: int) -> list[PackedSet]:
         """Of the examples after position `start`, up to `end`."""
-        query = f"SELECT size, (SELECT cells FROM sets WHERE number = offered) FROM {_OFFERS}"
-        return [*map(PackedSet._make, self._db.execute(query, (start, end)))]
+        cells = "(SELECT cells FROM sets WHERE number = offered)"
+        rows = self._db.execute(
+            f"SELECT size, {cells} FROM {_OFFERS} ORDER BY position", (start, end)
+        )
+        return [*map(PackedSet._make, rows)]
 
     def pruned(self) -> int:
         """The position up to which examples have been deleted."""
@@ -279,7 +304,4 @@ class Store:
 _FIELDS = ", ".join(Record._fields)
 _INSERT = f"INSERT INTO decisions ({_FIELDS}) VALUES ({', '.join('?' * len(Record._fields))})"
 _EXAMPLES = "examples CROSS JOIN decisions ON number = decision"
-_OFFERS = (
-    "examples CROSS JOIN offers USING (decision)"
-    " WHERE position > ? AND position <= ? ORDER BY position"
-)
+_OFFERS = "examples CROSS JOIN offers USING (decision) WHERE position > ? AND position <= ?"

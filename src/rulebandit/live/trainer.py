@@ -32,7 +32,7 @@ log = logging.getLogger("rulebandit")
 
 class Trainer:
     """Says when to learn, save and prune. `actor` is a recent copy of the agent, to decide with,
-    and `settled` names those of its columns whose type is beyond doubt."""
+    and `leads` says how firm its attributes' types are."""
 
     def __init__(self, store: Store, settings: Settings, keep: float | None) -> None:
         self._store, self._settings = store, settings
@@ -122,6 +122,7 @@ class Trainer:
         with store.transaction():
             self._note_skew()
             moved = store.expire(store.clock.now() - self._settings.wait) | store.release()
+            store.batch_end(self.training.position)  # so that one write to disk keeps it too
         return self.training.advance() or moved
 
     def _learn_actions(self) -> None:
@@ -137,7 +138,7 @@ class Trainer:
             start = time.thread_time()
             actor = self.copy()
             actor.explore = self._settings.explore
-            self.settled = self.training.settled()
+            self.leads = self.training.leads()
             self.actor, self._copied = actor, self.training.version
             self._copy_due: float = time.monotonic() + (time.thread_time() - start) / COPY_SHARE
 

@@ -17,7 +17,7 @@ from rulebandit.live import snapshots
 from rulebandit.live.census import HALF_LIFE, Census
 from rulebandit.live.contexts import Batch
 from rulebandit.live.sets import SetBatch, sides
-from rulebandit.live.store import BATCH, Example, Store
+from rulebandit.live.store import Example, Store
 from rulebandit.tables.pairs import Attribute
 from rulebandit.tables.schema import Field
 from rulebandit.tables.table import Table
@@ -55,7 +55,7 @@ class Training:
             self._restore()
         with store.transaction():
             coming = store.actions()[len(self.agent.actions) :]
-            end = min(store.total("examples"), self.position + BATCH)
+            end = store.batch_end(self.position)
             end = min([end, *(max(at, self.position) for _, at in coming if at is not None)])
             examples = store.examples(self.position, end)
         if len(examples) != end - self.position:
@@ -68,9 +68,9 @@ class Training:
                 self.agent.add_action(coming[0][0])
         return bool(examples or coming)
 
-    def settled(self) -> set[str]:
-        """The agent's columns whose type is beyond doubt."""
-        return self._census.settled(_columns(self.agent))
+    def leads(self) -> dict[str, float]:
+        """By how many cells the type of each of the agent's attributes is ahead of any other."""
+        return self._census.leads([f for f in self.agent.schema.fields if type(f) is Attribute])
 
     def save(self) -> None:
         """Write a snapshot, if anything has changed."""
@@ -194,8 +194,7 @@ def _columns(agent: RuleBandit) -> list[Field]:
 
 
 def _runs(first: int, sizes: list[int]) -> Iterator[tuple[slice, bool]]:
-    """Split the examples after a position into runs whose sets are all shown, or all not. Which are
-    shown depends on no batch's bounds, so a replay shows the same."""
+    """Split the examples after a position into runs whose sets are all shown, or all not."""
     positions = first + 1 + np.arange(len(sizes))
     shares = np.maximum(FIRST_SETS / positions, SHOWN_CANDIDATES / np.array(sizes))
     # Multiples of an irrational number spread evenly, and fall in step with no cycle of traffic.

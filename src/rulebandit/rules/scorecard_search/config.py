@@ -25,7 +25,7 @@ ADJUSTMENT_COST = 0.25  # conditions that a rule must earn by leaving the stand-
 POINT_STEPS, THRESHOLD_STEPS = (1, 3, 8), (1, 2, 4)  # that it may move by; the latter in bins
 
 # What is searched, and how long. More of each finds better scorecards, and costs time.
-SEARCH_PAIRS, SEARCH_SETS = 32_000, 600  # whichever is more
+SEARCH_PAIRS, SEARCH_SETS = 32_000, (300, 6000)  # with the fewest and the most sets
 BINNING_PAIRS = 8000
 OTHER_COLUMNS = 64  # beside those of the model's terms
 MAX_SEEDS = 40

@@ -139,7 +139,7 @@ def _search_sample(starts: Ints, shares: Floats) -> tuple[Ints, Ints]:
     """The rows of some sets in which the choice matters, and where each set then starts."""
     matter = np.flatnonzero(np.minimum.reduceat(shares, starts[:-1]) < 0)
     order, sizes = np.random.default_rng(0).permutation(matter), np.diff(starts)
-    count = max(np.cumsum(sizes[order]).searchsorted(config.SEARCH_PAIRS), config.SEARCH_SETS)
+    count = np.cumsum(sizes[order]).searchsorted(config.SEARCH_PAIRS).clip(*config.SEARCH_SETS)
     return spans(starts[order[:count]], sizes[order[:count]])
 
 

@@ -1,6 +1,6 @@
 """What the commands and the default learner achieve with no settings.
 
-    python benchmarks/defaults.py [--data FOLDER] [--run tables commands memory papers learning]
+    python benchmarks/defaults.py [--data FOLDER] [--run tables commands memory papers learning ...]
 
 `tables` needs a folder of labelled tables whose class is in the column `label`. Commands are
 timed in a new process each; `cold` adds the demo's first run, from an empty cache.
@@ -68,6 +68,22 @@ def learning(_):
         )
 
 
+def scorecards(_):
+    """A true rule is found if a rule that gives points covers nearly the same candidates."""
+    world = rb.worlds.News()
+    deal = world.sample(5_000, seed=1_000)
+
+    def covered(rule):
+        return rb.Scorecard((rule,)).points(deal.contexts, deal.candidates) > 0
+
+    truths = [covered(rule) for rule in world.truth.rules]
+    for seed in range(5):
+        rules = trained(world, world.steps, seed)[0].policy().rules
+        ours = [covered(rule) for rule in rules]
+        found = sum(any((a & b).sum() >= 0.8 * (a | b).sum() for a in ours) for b in truths)
+        print(f"news, seed {seed}: {found} of the 4 true rules, and {len(rules) - found} others")
+
+
 def tables(data):
     for path in sorted(data.glob("*.csv*")) if data else []:
         runs = 3 if path.name.startswith("mushroom") else 1
@@ -109,8 +125,9 @@ def papers(_):
 
 
 if __name__ == "__main__":
-    # A child's peak memory starts from its parent's, so `learning`, which runs here, comes last.
-    parts = {part.__name__: part for part in (tables, commands, cold, memory, papers, learning)}
+    # A child's peak memory starts from its parent's, so the parts that run here come last.
+    in_order = (tables, commands, cold, memory, papers, learning, scorecards)
+    parts = {part.__name__: part for part in in_order}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--run", nargs="+", choices=parts, default=parts)

@@ -36,11 +36,7 @@ def table_world(path: str, typed: Columns) -> Labelled | Rated:
         given[part] = column
     items = [item.strip() for text in typed.context or [] for item in text.split(",")]
     rest = ["*"] if all(item.startswith("!") for item in items) else []
-    seen = (
-        context_columns(names, [*rest, *(typed.context or [])], parts)
-        if names[len(parts) :]
-        else []
-    )
+    seen = context_columns(names, [*rest, *(typed.context or [])], {})
     ids = [name for name, part in parts.items() if part in ("decision", "action")]
     table = read_table(path, [name for name in names if name in {*seen, *parts}], text=ids)
     if "label" in given:

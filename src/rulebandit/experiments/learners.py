@@ -10,6 +10,8 @@ from rulebandit.core.rng import new_rng
 from rulebandit.learners.base import Learner
 from rulebandit.worlds.base import CompiledWorld, World
 
+_KINDS = {True: "among candidates", False: "from a list of actions"}
+
 
 class AnyLearner(Protocol):
     """Experiments also use `end_episode()`, `best(context)` and `policy()` where they exist."""
@@ -36,12 +38,8 @@ def check_fit(learner: AnyLearner, world: World) -> None:
     if isinstance(learner, Learner):
         ours = learner.actions
         if (ours is CANDIDATES) != (theirs is CANDIDATES):
-            kinds = ["among candidates", "from a list of actions"][
-                :: 1 if ours is CANDIDATES else -1
-            ]
-            raise InputError(
-                f"this {name} chooses {kinds[0]}, but the world needs one that chooses {kinds[1]}"
-            )
+            has, needs = (_KINDS[actions is CANDIDATES] for actions in (ours, theirs))
+            raise InputError(f"this {name} chooses {has}; the world needs one that chooses {needs}")
         if ours != theirs and (len(ours) != len(theirs) or any(a not in theirs for a in ours)):
             raise InputError(f"the learner's actions are {ours}, but the world's are {theirs}")
     takes_candidates = offers(learner, "act", 1, "candidates")

@@ -165,18 +165,18 @@ class _PythonLoop:
 
 @dataclass
 class _Rounds:
-    """A world's rounds, as the loop sees them: a situation is all of a round but its `pay`."""
+    """A world's rounds, as the loop sees them. The whole round stands for its context."""
 
     rounds: Iterator[Any]
 
     def observe(self, step: int) -> None:
         try:
-            *self.x, self._pay = next(self.rounds)
+            self.x = next(self.rounds)
         except StopIteration:
             raise InputError("the world ran out of rounds; give it a `length`") from None
 
     def pay(self, step: int, action: Any) -> tuple[float, float, bool]:
-        reward, regret, ended = self._pay(action)
+        reward, regret, ended = self.x[-1](action)
         try:
             if math.isfinite(reward):
                 return float(reward), regret, ended
@@ -192,8 +192,8 @@ class _Calls:
         self._learner = learner
         self._actions = as_actions((learner if isinstance(learner, Learner) else world).actions)
 
-    def act(self, situation: list[Any], allowed: Flags, rng: Rng) -> tuple[Any, float]:
-        choice = self._learner.act(*situation)
+    def act(self, situation: Any, allowed: Flags, rng: Rng) -> tuple[Any, float]:
+        choice = self._learner.act(situation[0])
         try:
             index = self._actions.index(getattr(choice, "action", choice))
         except InputError as error:
@@ -201,7 +201,7 @@ class _Calls:
             raise InputError(f"{name}.act must return an action or a Decision: {error}") from None
         return self._actions[index], math.nan  # the loop has no use for the probability
 
-    def learn(self, situation: list[Any], action: Any, reward: float, rng: Rng) -> bool:
+    def learn(self, situation: Any, action: Any, reward: float, rng: Rng) -> bool:
         self._learner.learn(situation[0], action, reward)
         return False
 
@@ -214,8 +214,8 @@ class _Calls:
 class _CandidateCalls(_Calls):
     """To the loop and the world, an action is the position of a candidate."""
 
-    def act(self, situation: list[Any], allowed: Flags, rng: Rng) -> tuple[int, float]:
-        context, candidates = situation
+    def act(self, situation: Any, allowed: Flags, rng: Rng) -> tuple[int, float]:
+        context, candidates, _ = situation
         # A list of its own, which the learner may well sort.
         choice = self._learner.act(context, candidates=list(candidates))  # type: ignore[call-arg]
         chosen = choice.action if isinstance(choice, Decision) else choice
@@ -226,5 +226,5 @@ class _CandidateCalls(_Calls):
         name = type(self._learner).__name__
         raise InputError(f"{name}.act must return one of the candidates, not {chosen!r:.80}")
 
-    def learn(self, situation: list[Any], action: int, reward: float, rng: Rng) -> bool:
+    def learn(self, situation: Any, action: int, reward: float, rng: Rng) -> bool:
         return super().learn(situation, situation[1][action], reward, rng)

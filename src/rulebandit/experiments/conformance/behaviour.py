@@ -41,9 +41,7 @@ def learns_from_late_feedback(subject: Subject) -> None:
     """Rewards come 100 at a time and out of order, for copies of the actions."""
     learner, chance = subject.new(), Chance(0)
     for start in range(0, 1500, 100):
-        waiting = [
-            (context, subject.act(learner, context).action) for context in contexts(start, 100)
-        ]
+        waiting = [(row, subject.act(learner, row).action) for row in contexts(start, 100)]
         chance.shuffle(waiting)
         for context, action in copy.deepcopy(waiting):
             learner.learn(context, action, subject.reward(context, action))

@@ -1,6 +1,6 @@
 """Choose the top story for each reader from articles that come and go. The readers are simulated.
 
-Nothing tells the agent that an article's topic and a reader's interest belong together.
+Nothing tells the agent to match a topic with an interest, or to compare minutes with spare time.
 """
 
 import random
@@ -17,12 +17,12 @@ def new_article(number):
 
 
 def new_reader():
-    return {"interest": chance.choice(TOPICS), "device": chance.choice(["mobile", "desktop"])}
+    return {"interest": chance.choice(TOPICS), "spare": chance.randint(1, 15)}
 
 
 def clicked(reader, article):
     suits = article["topic"] == reader["interest"]
-    quick = reader["device"] == "mobile" and article["minutes"] <= 4
+    quick = article["minutes"] <= reader["spare"]
     return chance.random() < 0.05 + 0.2 * suits + 0.15 * quick
 
 
@@ -43,8 +43,8 @@ tomorrow = [
     {"id": "b2", "topic": "tech", "minutes": 3},
 ]
 for reader in [
-    {"interest": "food", "device": "desktop"},
-    {"interest": "sport", "device": "mobile"},
+    {"interest": "food", "spare": 15},
+    {"interest": "sport", "spare": 5},
 ]:
     print(f"\nFor {reader}\n  {card.best(reader, candidates=tomorrow)}")
 print(f"\nIn a database:\nORDER BY {card.to_sql()} DESC")

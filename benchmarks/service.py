@@ -1,12 +1,13 @@
 """Measures `rulebandit serve` from a second process on loopback, with simulated visitors.
 
-    python benchmarks/service.py speed|million|kills|shop|candidates
+    python benchmarks/service.py speed|million|kills|shop|candidates|stalls
 
 The exit status is 1 if a target is missed. Memory is read from the service's metrics, on Linux.
 """
 
 import argparse
 import asyncio
+import gc
 import json
 import random
 import re
@@ -30,6 +31,7 @@ from rulebandit.worlds.shop import Shop
 SHOP = Shop()
 COMMAND = ["-m", "rulebandit", "serve", "--port", "0"]
 SERVE = [*COMMAND, "--actions", ",".join(SHOP.actions)]
+CPU = "process_cpu_seconds_total"
 TOPICS = ["sport", "politics", "food", "travel", "tech", "health", "film", "money"]
 EMPTY = """
 from fastapi import FastAPI
@@ -316,16 +318,16 @@ async def shop(folder, options):
 
 
 def through_journal(folder, requests, batch):
-    """Decisions a second, each rewarded and learned."""
+    """The seconds, and those of CPU, to make the decisions, reward them and learn."""
     with rb.Journal(folder, candidates=True, seed=0) as journal:
-        start = time.perf_counter()
+        start, cpu = time.perf_counter(), time.process_time()
         for first in range(0, len(requests), batch):
             contexts, sets = zip(*map(dict.values, requests[first : first + batch]), strict=True)
             tickets = journal.decide_many(list(contexts), candidates=sets)
             clicks = map(click, contexts, (ticket.action for ticket in tickets))
             journal.reward_many([ticket.id for ticket in tickets], list(clicks))
         journal.catch_up()
-        return len(requests) / (time.perf_counter() - start)
+        return time.perf_counter() - start, time.process_time() - cpu
 
 
 async def through_service(service, bodies, connections):
@@ -350,37 +352,49 @@ def encoded(requests):
 
 
 async def candidates(folder, options):
-    """Decisions a second by the size of a set, then what the largest does to another client."""
+    """Decisions a second by the size of a set. Time should grow no faster than the size."""
     random.seed(options.seed)
     warm_up(candidates=True)
-    print("candidates  Journal  in batches     HTTP  bytes a candidate")
-    rates = {}
-    for size, decisions in [(20, 10_000), (200, 3000), (2000, 500)]:
+    print("decisions a second (ms of CPU each), with their rewards and learning")
+    print(f"size {'Journal':>16} {'in batches':>16} {'HTTP':>16}  bytes stored a candidate")
+    costs = []
+    for size, decisions in [(20, 10_000), (200, 3000), (2000, 1000)]:
         requests = list(islice(readers(size, options.seed), decisions))
-        single = through_journal(Path(folder, f"single-{size}"), requests, 1)
-        batched = through_journal(Path(folder, f"batched-{size}"), requests, 100)
-        stored = Path(folder, f"single-{size}", "journal.sqlite").stat().st_size / size / decisions
-        with Service(*COMMAND, "--candidates", served := Path(folder, f"served-{size}")) as service:
-            bodies, start = iter(encoded(requests)), time.perf_counter()
+        gc.freeze()  # or each collection would walk all the requests
+        times = [through_journal(Path(folder, f"{size}-{n}"), requests, n) for n in (1, 100)]
+        stored = Path(folder, f"{size}-1", "journal.sqlite").stat().st_size / size / decisions
+        with Service(*COMMAND, "--candidates", Path(folder, str(size))) as service:
+            bodies, cpu = iter(encoded(requests)), await service.metric(CPU)
+            start = time.perf_counter()
             await through_service(service, bodies, options.connections)
             await service.learned_all()
-            rates[size] = decisions / (time.perf_counter() - start)
-        print(f"{size:10,} {single:8,.0f} {batched:11,.0f} {rates[size]:8,.0f} {stored:18.0f}")
+            times.append((time.perf_counter() - start, await service.metric(CPU) - cpu))
+        cells = [f"{decisions / wall:,.0f} ({1000 * cpu / decisions:.2f})" for wall, cpu in times]
+        print(f"{size:4}", *(f"{cell:>16}" for cell in cells), f"{stored:4.0f}", flush=True)
+        costs.append([cpu / decisions / size for _, cpu in times])
+    return bool(np.all(np.diff(costs, axis=0) <= 0))
 
-    small, large = encoded(islice(readers(20), 1000)), encoded(islice(readers(10_000), 30))
-    with Service(*COMMAND, "--candidates", served) as service:
+
+async def stalls(folder, options):
+    """One client's waits for 20 candidates, while another sends 10,000 again and again."""
+    small, large = encoded(islice(readers(20), 2000)), encoded(islice(readers(10_000), 40))
+    with Service(*COMMAND, "--candidates", folder) as service:
+        alone = await through_service(service, small, 1)
         slow = asyncio.create_task(through_service(service, large, 1))
-        waits = await through_service(
-            service, takewhile(lambda _: not slow.done(), cycle(small)), 1
-        )
-    median, p99, worst = np.quantile(waits, [0.5, 0.99, 1])
-    print(f"10,000 in {len(large[0][1]) / 1e6:.1f} MB: median {np.median(await slow):.0f} ms")
-    print(f"20 meanwhile: median {median:.0f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms")
-    return rates[20] <= min(10 * rates[200], 100 * rates[2000]) and worst < 250
+        meanwhile = takewhile(lambda _: not slow.done(), cycle(small))
+        waits = await through_service(service, meanwhile, 1)
+    for name, latencies in [
+        (f"10,000 in {len(large[0][1]) / 1e6:.1f} MB", await slow),
+        ("20 alone", alone),
+        ("20 meanwhile", waits),
+    ]:
+        median, p99, worst = np.quantile(latencies, [0.5, 0.99, 1])
+        print(f"{name:17} median {median:.1f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms")
+    return max(waits) < 250
 
 
 def main():
-    parts = {part.__name__: part for part in (speed, million, kills, shop, candidates)}
+    parts = {part.__name__: part for part in (speed, million, kills, shop, candidates, stalls)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seconds", type=float, default=10)

@@ -114,7 +114,7 @@ BAD_SETS = {
     "none": (None, "give the candidates"),
     "empty": ([], "no candidates"),
     "repeated id": ([{"id": 17}, {"id": "17"}], "'17' is given to 2"),
-    "two types": ([{"w": 1}, {}, {"w": "n/a"}], "from number to text in candidate 3"),
+    "two types": ([{"w": 1}, {}, {"w": "n/a"}], "number in candidate 1, text in candidate 3"),
     "too many": ([{}] * 10_001, "at most 10,000"),
     "too sparse": ([{f"k{i % 200}": 1} for i in range(10_000)], "the limit for 10,000 is 100"),
     "names": (["a", "b"], "a dict of attributes"),

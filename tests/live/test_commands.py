@@ -91,5 +91,28 @@ assert jit._specialise.cache_info().currsize == ready
 """
 
 
-def test_nothing_is_left_to_compile_once_requests_are_accepted():
-    assert subprocess.run([sys.executable, "-c", AFTER_WARMING_UP]).returncode == 0
+AFTER_WARMING_UP_FOR_CANDIDATES = """
+import rulebandit as rb
+from rulebandit.core import jit
+from rulebandit.live.trainer import warm_up
+
+deal = rb.worlds.News().sample(3000, seed=0)
+warm_up(candidates=True)
+ready = jit._specialise.cache_info().currsize
+with rb.Journal("live", candidates=True, seed=0) as journal:
+    tickets = journal.decide_many(deal.contexts, candidates=deal.candidates)
+    rewards = deal.rewards[deal.candidates.starts[:-1] + [ticket.position for ticket in tickets]]
+    journal.reward_many([ticket.id for ticket in tickets], rewards)
+    journal.catch_up()
+    agent = journal.agent()
+agent.forget(columns=["candidate.source"], before=100)
+assert agent.policy().rules
+assert jit._specialise.cache_info().currsize == ready
+"""
+
+
+@pytest.mark.parametrize(
+    "script", [AFTER_WARMING_UP, AFTER_WARMING_UP_FOR_CANDIDATES], ids=["actions", "candidates"]
+)
+def test_nothing_is_left_to_compile_once_requests_are_accepted(script, tmp_path):
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0

@@ -112,24 +112,14 @@ class Decider:
         misfits: list[tuple[str, int]] = []
         tickets: list[Ticket] = []
         try:
-            for id, context, allowed, action, probability, unfit, offer in drafts:
+            for draft in drafts:
+                id, context, allowed, action, chance, unfit, offer = draft
                 if id and (record := new.get(id) or self._store.find(id)):
-                    if not (
-                        _asked(record.context, offer) == _asked(context, offer)
-                        and record.allowed == allowed
-                        and (
-                            not offer
-                            or offer.packed.is_like(packed.get(id) or self._store.set_of(id))
-                        )
-                    ):
-                        raise IdTaken(
-                            f"the id {id!r} belongs to another request; give each its own id"
-                        )
+                    offered = (packed.get(id) or self._store.set_of(id)) if offer else None
+                    _check_retry(draft, record, offered)
                 else:
                     id = id or next(self._ids)
-                    record = new[id] = Record(
-                        id, stamp, clock, context, allowed, action, probability
-                    )
+                    record = new[id] = Record(id, stamp, clock, context, allowed, action, chance)
                     misfits += unfit
                     if offer:
                         self._guard.check(offer.fitting, offer.misfits, leads)
@@ -186,10 +176,16 @@ def _check_has_candidates(request: Request) -> None:
         raise InputError("allowed is for listed actions; offer only the allowed candidates")
 
 
-def _asked(stored: str, offer: Offer | None) -> dict[str, Any]:
-    """A stored context without the attributes of the candidate that was chosen."""
-    cells = json.loads(stored).items()
-    return {name: cell for name, cell in cells if not (offer and name.startswith(PREFIX))}
+def _check_retry(draft: Draft, earlier: Record, offered: PackedSet | None) -> None:
+    first, second = json.loads(earlier.context), json.loads(draft.context)
+    if draft.offer and offered:  # the draft may have chosen another candidate
+        names = (name for name in first | second if not name.startswith(PREFIX))
+        same = all(first.get(name) == second.get(name) for name in names)
+        same = same and offered.is_like(draft.offer.packed)
+    else:
+        same = (first, earlier.allowed) == (second, draft.allowed)
+    if not same:
+        raise IdTaken(f"the id {earlier.id!r} belongs to another request; give each its own id")
 
 
 def _ticket(record: Record, offer: Offer | None, actions: Actions) -> Ticket:

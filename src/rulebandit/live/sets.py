@@ -189,18 +189,13 @@ def _usual_kind(values: list[Any], field: Field | None) -> Kind | None:
 
 def _checked(name: str, values: list[Any], field: Field | None) -> tuple[Kind, list[Any]]:
     """An attribute's one kind, and its stored cells."""
-    kind: Kind = "blank"
-    cells = []
-    for number, value in enumerate(values, 1):
-        found, cell = contexts.checked(PREFIX + name, value, field)
-        if {kind, found} == {"boolean", "number"}:
-            kind = "number"
-        elif kind == "blank":
-            kind = found
-        elif found not in (kind, "blank"):
-            raise InputError(
-                f"the attribute {name!r} changes type from {kind} to {found} in candidate "
-                f"{number:,}: {value!r}; keep one type for each attribute"
-            )
-        cells.append(None if found == "blank" else contexts.stored_cell(found, cell))
-    return kind, cells
+    cells = [contexts.checked(PREFIX + name, value, field) for value in values]
+    found = [kind for kind, _ in cells]
+    kinds: list[Kind] = [kind for kind in dict.fromkeys(found) if kind != "blank"]
+    if set(kinds) == {"boolean", "number"}:
+        kinds = ["number"]
+    if len(kinds) > 1:
+        places = ", ".join(f"{kind} in candidate {found.index(kind) + 1:,}" for kind in kinds)
+        raise InputError(f"the attribute {name!r} changes type: {places}; keep one type for each")
+    stored = [None if kind == "blank" else contexts.stored_cell(kind, c) for kind, c in cells]
+    return kinds[0] if kinds else "blank", stored

@@ -142,7 +142,7 @@ class Training:
             actions = [name for name, _ in store.actions()]
         try:
             agent, position = snapshots.load(store.folder)
-            known = listed(agent)
+            known = listed(agent)  # the first of the journal's actions, or else it has none
             if not oldest <= position <= newest or known != actions[: len(known) or None]:
                 raise InputError(f"the snapshot in {store.folder} is of another journal")
         except InputError as error:

@@ -267,6 +267,19 @@ def test_large_sets_are_shown_as_a_sample_that_ignores_batches():
     assert whole == shown(10**6, [2000] * 7777) + shown(10**6 + 7777, [2000] * 12_223)
 
 
+def test_the_scorecard_of_large_sets_is_right(journal):
+    rng, topics = np.random.default_rng(0), list("abcd")
+    for _ in range(4):
+        contexts = [{"interest": topic} for topic in rng.choice(topics, 150).tolist()]
+        offer = {"topic": np.repeat(topics, 300), "words": rng.integers(0, 999, 1200)}
+        tickets = journal.decide_many(contexts, candidates=offer)
+        pairs = zip(tickets, contexts, strict=True)
+        rewards = [ticket.action["topic"] == context["interest"] for ticket, context in pairs]
+        journal.reward_many([ticket.id for ticket in tickets], rewards)
+        journal.catch_up()
+    assert [rule.when for rule in journal.agent().policy().rules] == ["topic = interest"]
+
+
 def test_old_candidates_leave_the_journal_and_the_agent(tmp_path, browse, later):
     folder, lasting = tmp_path / "live", [{"id": "lasting"}]
     old = [{"id": f"olden{i}", "title": f"olden title {i}", "olden_key": i} for i in range(9)]

@@ -21,6 +21,7 @@ from rulebandit.core.errors import InputError
 from rulebandit.live import contexts
 from rulebandit.live.contexts import EXACT, MAX_COLUMNS, MAX_NAME_LENGTH, Batch, column_of_stored
 from rulebandit.tables.candidates import (
+    MAX_CANDIDATES,
     PREFIX,
     CandidateSets,
     as_candidates,
@@ -110,13 +111,14 @@ def read(candidates: Any, attributes: Schema) -> Reading:
 
 
 class SetBatch(Batch):
-    """Many stored sets as a row for each candidate. Its columns are named with the `PREFIX`."""
+    """Many stored sets as a row for each candidate. Its columns are named with the `PREFIX`.
+    Of a set that has more than `most`, it takes an even pick."""
 
-    def __init__(self, packed: Sequence[PackedSet]) -> None:
-        distinct = {each: each.columns() for each in set(packed)}
-        self._sets = [(each.size, distinct[each]) for each in packed]
+    def __init__(self, packed: Sequence[PackedSet], most: int = MAX_CANDIDATES) -> None:
+        distinct = {each: _thinned(each, most) for each in set(packed)}
+        self._sets = [distinct[each] for each in packed]
         self._parts = {}
-        self.starts = np.cumsum([0, *(each.size for each in packed)])
+        self.starts = np.cumsum([0, *(size for size, _ in self._sets)])
         self.names = Counter()
         for size, columns in self._sets:
             self.names.update({PREFIX + n: size - c.count(None) for n, c in columns.items()})
@@ -140,6 +142,13 @@ def sides(table: Table) -> tuple[Table, Table]:
     attributes = {n.removeprefix(PREFIX): table[n] for n in table.columns if n.startswith(PREFIX)}
     context = table.select(name for name in table.columns if not name.startswith(PREFIX))
     return context, Table(attributes, len(table))
+
+
+def _thinned(packed: PackedSet, most: int) -> tuple[int, Columns]:
+    if packed.size <= most:
+        return packed.size, packed.columns()
+    kept = (np.arange(most) * packed.size // most).tolist()
+    return most, {name: [cells[k] for k in kept] for name, cells in packed.columns().items()}
 
 
 def _columns(candidates: Any) -> tuple[int, Columns]:

@@ -13,6 +13,7 @@ from rulebandit.core.actions import CANDIDATES
 from rulebandit.core.arrays import Flags
 from rulebandit.core.errors import InputError
 from rulebandit.learners.rulebandit.agent import RuleBandit
+from rulebandit.learners.rulebandit.config import MAX_SAMPLED_SET
 from rulebandit.live import snapshots
 from rulebandit.live.census import HALF_LIFE, Census
 from rulebandit.live.contexts import Batch
@@ -130,7 +131,7 @@ class Training:
             if is_shown:
                 with store.transaction():
                     packed = store.sets(first + run.start, first + run.stop)
-                sets = SetBatch(packed).sets(fields)
+                sets = SetBatch(packed, MAX_SAMPLED_SET).sets(fields)
             contexts, chosen = sides(pairs.take(run))
             self.agent.learn_many(contexts, chosen, rewards[run], candidates=sets, in_order=True)
 

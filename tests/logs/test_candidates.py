@@ -67,6 +67,18 @@ def test_rules_that_only_remember_the_rewards_gain_nothing(paper, monkeypatch):
     assert not result.personalise
 
 
+def test_pruning_drops_a_lucky_rule_and_keeps_one_that_few_rows_can_confirm(paper, monkeypatch):
+    found = card_of(SAME_TOPIC, {"column": "candidate.words", "<": 130})
+    lucky = card_of({"column": "candidate.id", "=": "a5"}).rules
+
+    def policy(agent, max_rules=None):
+        return rb.Scorecard(found.rules + lucky * (agent.steps == 300))
+
+    monkeypatch.setattr(rb.RuleBandit, "policy", policy)
+    kept = [paper.learn(paper.log(300, seed)).trial.policy.rules for seed in range(5)]
+    assert kept == [found.rules] * 5
+
+
 def test_the_estimates_by_hand(paper):
     log = paper.log(400, odds=LOGGERS["skewed"])
     best = MATCH.eq(MATCH.max().over("request"))
@@ -229,6 +241,7 @@ def test_learn_then_evaluate(command, paper):
     assert [points for (points,) in by_sql] == card.points(log).tolist()
     page = Path("out/report.html").read_text("utf-8")
     assert ("&lt;b&gt;words" in page, "<b>" in page, "Choosing at random" in page) == (1, 0, 1)
+    assert "The rules read interest, topic, <b>words. These and" in answer["verdict"][2]
     assert rb.load("out/agent.npz").steps == 2000
 
     paper.log(seed=1).rename({"words": "<b>words"}).rename(str.upper).write_csv("june.csv")

@@ -59,6 +59,9 @@ NEEDLESS_WEIGHTING = 0.01
 STABILITY, PRUNING_ERRORS = 0.4, 1.5
 # Likewise for a rule's lead in ranks, and for the loss that keeps a rule without such a lead.
 RANK_LEAD, ERRORS_AGAINST_RANKS = 0.5, 2.5
+# A scorecard keeps what the fold models side with to this extent. Higher drops more junk and more
+# true rules; at 1, pruning cost a sixth of the lift from an adaptive logger's log.
+FOLD_SUPPORT = 0.6
 # How often a large log's policy is learned again with so many more of the rows that did not allow
 # it. More find more rare bans, and more often take stock-outs on a few rows for one.
 CONFINING_ROUNDS, SHOWN_BREACHES = 3, 100

@@ -89,7 +89,7 @@ def _telltales(space: CandidateSpace) -> list[str]:
     log, rows = space.log, space.log.sample
     cuts = cuts_of(space.taken(rows, log.roles.context))
     found = telltale_columns(cuts, rows.rewards != log.usual_reward)
-    if leaks := [name for name in found if name in log.roles.unvouched]:
+    if leaks := [name for name in found if name in {*log.roles.unvouched} & {*log.roles.context}]:
         raise InputError(
             f"some values of {_columns(leaks)} come with a reward whatever is chosen, as if "
             f"recorded after the choice; {_leave_out(leaks)}, or name in --context all that was "

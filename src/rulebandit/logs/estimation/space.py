@@ -49,6 +49,7 @@ Propensity = Callable[[Rows], Floats]
 
 class ActionSpace(ABC):
     width: float  # how many actions a mean row had to choose from
+    shares_model = False  # whether a row of one action tells about the others
 
     def __init__(self, log: Log, costs: Mapping[Any, float]) -> None:
         self.log, self.costs = log, costs

@@ -14,7 +14,7 @@ from rulebandit.logs.reading.origin import InMemory, Offers
 from rulebandit.logs.reading.roles import Roles
 from rulebandit.tables.candidates import ID, PREFIX, CandidateSets, check_set, from_long
 from rulebandit.tables.files import as_numbers
-from rulebandit.tables.files.names import find_column, match_column
+from rulebandit.tables.files.names import find_column, match_column, named_columns
 from rulebandit.tables.table import Table
 
 Where = Callable[[int], str]
@@ -226,7 +226,9 @@ def refuse_if_long(
     """For a table that is about to be read as a decision to a row. It is long if a column with a
     likely name parts it into sets that each have one flagged row or, where the rewards are
     `sparse`, one reward. A column that the user gave another part is not suspected."""
-    parts = [typed.action, typed.reward, typed.propensity, typed.group, *typed.ignore]
+    parts = [typed.action, typed.reward, typed.propensity, typed.group]
+    with suppress(InputError):
+        parts += named_columns(names, typed.ignore, {})[0]
     given = {find_column(name, names) for name in parts if isinstance(name, str)}
     free = [name for name in names if name not in given]
     marks = [match_column(typed.reward, names)] if sparse else [*filter(_FLAG.search, free)]

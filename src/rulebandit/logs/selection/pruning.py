@@ -15,6 +15,10 @@ where `share` is that of the rows which it changes: the smaller a group, the mor
 from (as in Dümbgen and Spokoiny 2001). Ranks are not what is earned, so it stays if the
 out-of-fold rewards themselves leave no doubt. The procedure and its thresholds are our own.
 
+Where actions share a model, every row informs a rule, but a contrast sees only the few on which the
+logger happened to follow it. Such a weak test would drop true rules, so there nothing is in doubt
+that the fold models side with.
+
 Fold policies are not pruned, so the estimate of the lift gains nothing from this look at the rows.
 """
 
@@ -39,8 +43,10 @@ def pruned(policy: Rules, space: ActionSpace, contrasts: Contrasts, banned: Flag
     while True:
         given, options = choices(policy), []
         for simpler in space.simpler(policy, banned):
-            whole = len(simpler.rules) < len(policy.rules)
-            if (loss := _loss(given, choices(simpler), original, contrasts, whole)) is not None:
+            instead, whole = choices(simpler), len(simpler.rules) < len(policy.rules)
+            if space.shares_model and _folds_side_with(given, instead, contrasts.reference):
+                continue
+            if (loss := _loss(given, instead, original, contrasts, whole)) is not None:
                 options.append((loss, simpler))
         for _, simpler in sorted(options, key=lambda option: option[0]):
             if breaches(simpler) <= breaches(policy):
@@ -64,6 +70,11 @@ def _loss(
         return None
     loss, in_all = (contrasts.loss(instead, at).z for at in (changed, instead.apart(original) > 0))
     return loss if max(loss, in_all) < needed else None
+
+
+def _folds_side_with(given: Choices, instead: Choices, folds: Choices) -> bool:
+    nearer = folds.apart(instead) - folds.apart(given)
+    return bool(np.maximum(nearer, 0).sum() > tuning.FOLD_SUPPORT * np.abs(nearer).sum())
 
 
 def _is_shaky(given: Choices, instead: Choices, changed: Flags, contrasts: Contrasts) -> bool:

@@ -68,6 +68,8 @@ class Ties:
 
 
 class CandidateSpace(ActionSpace):
+    shares_model = True
+
     def __init__(self, log: Log, costs: Mapping[Any, float]) -> None:
         super().__init__(log, costs)
         assert log.offers is not None

@@ -232,6 +232,18 @@ def _reasons(findings: Findings) -> Iterator[str]:
         yield f"The logged policy did better than {other}, so keep it if you can."
 
 
+def _unvouched(findings: Findings) -> str:
+    """Names all such columns that a rule reads, since no test can clear them."""
+    names, tested = findings.setup.roles.unvouched, findings.trial.policy
+    columns = tested.columns if isinstance(tested, Rules) else {}
+    read = ", ".join(shown(name) for name in names if {name, PREFIX + name} & {*columns})
+    which = f"The rules read {read}. These and all other columns" if read else "All columns"
+    return (
+        f"{which} are taken to be known before the choice. One recorded afterwards makes the "
+        "figures wrong; leave it out with --ignore."
+    )
+
+
 def _cautions(findings: Findings) -> Iterator[str]:
     health, roles = findings.health, findings.setup.roles
     if findings.setup.propensities == "uniform":
@@ -240,11 +252,8 @@ def _cautions(findings: Findings) -> Iterator[str]:
             "candidate is taken to have had the same chance. If the logger read something that the "
             "log leaves out, give --propensity."
         )
-    if unvouched := [shown(name) for name in roles.unvouched]:
-        yield (
-            f"Columns taken to be known before the choice: {listed(unvouched)}. "
-            "One recorded afterwards makes these figures wrong; leave it out with --ignore."
-        )
+    if roles.unvouched:
+        yield _unvouched(findings)
     if findings.setup.propensities == "estimated":
         columns = [shown(name) for name in health.suspects.action_depends_on]
         found = (

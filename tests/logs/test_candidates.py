@@ -150,6 +150,13 @@ def test_nor_is_it_taken_for_the_loggers_taste(paper, leak):
     assert paper.learn(log, propensity=None, ignore="later").personalise
 
 
+def test_an_outcome_that_every_candidate_has_is_refused_unless_the_user_vouches_for_it(paper):
+    log = paper.log(500).with_columns(click=pl.col("words").log(), outcome_code=SHORT)
+    with pytest.raises(rb.InputError, match="--ignore words,outcome_code, or name in --context"):
+        paper.learn(log)
+    assert paper.learn(log, context="age,words").personalise
+
+
 def test_a_copy_of_the_choice_that_may_be_the_loggers_rule_is_named_and_stops_the_advice(paper):
     log = paper.log(1000).drop("p").with_columns(later=LEAKS["the choice on every row"])
     result = paper.learn(log, propensity=None)

@@ -129,6 +129,16 @@ def test_which_columns_are_used(typed, context, attributes, unvouched):
         assert len(offers.sets.table.columns) == len(found.attributes)
 
 
+def test_context_that_is_taken_for_an_attribute_is_pointed_out(paper, caplog):
+    log, first = paper.log(50), pl.col("request").is_first_distinct()
+    stray = pl.when(pl.int_range(pl.len()) != 1).then("age")
+    columns = {"stray": stray, "once": pl.when(first).then("age"), "rare": pl.col("words") > 990}
+    with opened(log.with_columns(**columns), roles(action="article")):
+        assert [message.split(":")[0] for message in caplog.messages] == [
+            f"row 2 (index 1), column {name!r}" for name in ("stray", "once")
+        ]
+
+
 def test_a_long_table_is_not_taken_for_a_decision_to_a_row(paper):
     log = paper.log(50)
     named = {"action": "article", "reward": "click", "missing_reward": 0}

@@ -95,6 +95,8 @@ BALANCE_CELLS = 20_000_000
 SEARCH_WEIGHT = 10
 # So many rows, rewarded at this rate, make the column that picks them look like an outcome.
 TELLTALE_ROWS, TELLTALE_RATE = 50, 0.99
+# So does explaining this fraction of the rewards' variance, in a column that nobody named.
+GIVEAWAY = 0.95
 # A column is the chance of treatment if, read so, it is calibrated within so many standard errors,
 # in each of so many bins.
 CALIBRATION_ERRORS, CALIBRATION_BINS = 3.5, 10

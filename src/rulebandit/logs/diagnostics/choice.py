@@ -8,6 +8,7 @@ chosen more than the propensities say, and its forecast is one more column for t
 classifier two-sample test; Lopez-Paz and Oquab 2017).
 """
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -32,6 +33,8 @@ from rulebandit.logs.spaces.candidates import CandidateSpace, paired
 from rulebandit.logs.wording import listed
 from rulebandit.tables.candidates import PREFIX
 from rulebandit.tables.table import Column, Table
+
+_OUTCOME = re.compile("^outcome|outcomes?$", re.I)
 
 
 def check_choices(space: CandidateSpace, stated: Propensities) -> Suspects:
@@ -84,18 +87,31 @@ def _chosen_only(cuts: list[Cuts], offers: Offers, chances: Floats, logged: bool
 
 
 def _telltales(space: CandidateSpace) -> list[str]:
-    """Context that looks like an outcome is refused unless the user named it, since an outcome is
-    often repeated on all of a decision's rows."""
-    log, rows = space.log, space.log.sample
-    cuts = cuts_of(space.taken(rows, log.roles.context))
-    found = telltale_columns(cuts, rows.rewards != log.usual_reward)
-    if leaks := [name for name in found if name in {*log.roles.unvouched} & {*log.roles.context}]:
+    """An outcome that stands on all of a decision's rows upsets no balance. What looks like one is
+    refused, unless the user named it."""
+    roles, rows = space.log.roles, space.log.sample
+    cuts = cuts_of(space.taken(rows, roles.context))
+    found = telltale_columns(cuts, rows.rewards != space.log.usual_reward)
+    likely = [name for name in found if name in roles.context]
+    likely += _spelled([cut.column for cut in cuts if _gives_away(cut, rows.rewards)], space)
+    if leaks := [name for name in roles.unvouched if name in likely or _OUTCOME.search(name)]:
         raise InputError(
-            f"some values of {_columns(leaks)} come with a reward whatever is chosen, as if "
-            f"recorded after the choice; {_leave_out(leaks)}, or name in --context all that was "
-            "known before"
+            f"{_columns(leaks)} may have been recorded after the choice, to judge by name or by "
+            f"the tie to the reward; {_leave_out(leaks)}, or name in --context all columns that "
+            "were known before"
         )
     return _spelled(found, space)
+
+
+def _gives_away(cut: Cuts, rewards: Floats) -> bool:
+    """Whether a column's bins alone explain nearly all of the rewards' variance."""
+    counts = np.bincount(cut.bins)
+    residuals = rewards - (np.bincount(cut.bins, rewards) / np.maximum(counts, 1))[cut.bins]
+    freedom = len(rewards) - np.count_nonzero(counts)
+    limit = (1 - tuning.GIVEAWAY) * rewards.var() * freedom
+    return bool(
+        freedom >= tuning.TELLTALE_ROWS and np.ptp(rewards) and residuals @ residuals < limit
+    )
 
 
 def _joint_ties(space: CandidateSpace, rows: Rows, chances: Floats) -> list[str]:

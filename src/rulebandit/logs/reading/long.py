@@ -1,5 +1,6 @@
 """A long table, which has a row for each candidate on offer, as decisions and their offers."""
 
+import logging
 import re
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
@@ -25,10 +26,10 @@ _NUMBERED = re.compile("id$|case|round|step|trial|visit|set$", re.I)
 
 
 def is_long(typed: Roles, names: list[str]) -> bool:
-    return typed.decision is not None or typed.chosen is not None or _is_export(typed, names)
+    return typed.decision is not None or typed.chosen is not None or is_export(typed, names)
 
 
-def _is_export(typed: Roles, names: list[str]) -> bool:
+def is_export(typed: Roles, names: list[str]) -> bool:
     own = {"decision", "chosen", "probability"}
     return own <= set(names) and not {"decision", "chosen"} & {typed.action, typed.reward}
 
@@ -45,7 +46,7 @@ def long_roles(typed: Roles, names: list[str]) -> Roles:
         decision=decision,
         chosen=find_column("chosen", free) if typed.chosen is None else typed.chosen,
         action=find_column("action", names) if typed.action == "action" else typed.action,
-        propensity=typed.propensity or ("probability" if _is_export(typed, names) else None),
+        propensity=typed.propensity or ("probability" if is_export(typed, names) else None),
     ).matched(names)
     return replace(roles, action=None) if roles.action in roles.ignore else roles
 
@@ -109,6 +110,8 @@ def split(
     }
     own |= {ID: roles.action} if roles.action else {}
     roles, sets = narrowed(roles, [*contexts.columns], sets, own, needed)
+    for name in (name for name in sets.table.columns if own[name] == name != ID):
+        _warn_if_context(name, sets, place)
     origin = InMemory(Table(columns, len(sets)), lambda decision: place(taken[decision]))
     return origin, roles, Offers(sets, taken - sets.starts[:-1])
 
@@ -138,6 +141,19 @@ def narrowed(
     context = [name for name in context if name in used]
     roles = replace(roles, context=context, attributes=[*attributes.values()], unvouched=unvouched)
     return roles, replace(sets, table=sets.table.select(attributes))
+
+
+def _warn_if_context(name: str, sets: CandidateSets, place: Where) -> None:
+    """A stray cell makes a column an attribute, and so does writing it once for each decision."""
+    cells, firsts = np.nan_to_num(sets.table[name].codes, nan=np.inf), sets.starts[:-1]
+    differ = np.flatnonzero(cells != np.repeat(cells[firsts], sets.sizes))
+    rare = len(np.unique(sets.owners[differ])) < (1 - tuning.LONG_SHARE) * np.sum(sets.sizes > 1)
+    varied = np.unique(cells[firsts], return_counts=True)[1].max() < tuning.LONG_SHARE * len(sets)
+    if len(differ) and ((rare and varied) or np.isinf(np.delete(cells, firsts)).all()):
+        logging.getLogger("rulebandit").warning(
+            f"{place(differ[0])}, column {name!r}: this differs from the decision's first row, so "
+            "the column is taken for an attribute. If it is context, repeat it on every row"
+        )
 
 
 def _check_sets(sets: CandidateSets, place: Where, roles: Roles) -> None:

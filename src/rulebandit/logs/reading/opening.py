@@ -63,7 +63,10 @@ def opened(
             ]
             origin = read(columns, [*ids])
             table = _with_exact(ids, _whole(origin), log)
-            yield Opened(*long.split(table, origin.where, roles, spelled))
+            origin, roles, offers = long.split(table, origin.where, roles, spelled)
+            if long.is_export(typed, names) and any(name.startswith(PREFIX) for name in names):
+                roles = replace(roles, unvouched=[])  # a journal holds only what a request gave
+            yield Opened(origin, roles, offers)
             return
         long.refuse_if_long(typed, names, lambda columns: _whole(read(columns, [])))
         if candidates:

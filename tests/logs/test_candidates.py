@@ -256,6 +256,15 @@ def test_learn_then_evaluate(command, paper):
     assert (status, out[:35]) == (0, "The policy beats choosing at random")
 
 
+def test_where_nothing_is_advised_the_files_hold_no_rules(command, paper):
+    paper.log().with_columns(site=pl.col("request") % 4).write_csv("log.csv")
+    _, out, _ = command("learn", "log.csv", *OPTIONS, "--group", "site", "--out", "out")
+    assert out.startswith("Too little data, so no lift is claimed: no scorecard is advised.")
+    assert "Rules that were tried and are not advised" in out
+    assert rb.Scorecard.load("out/policy.json").rules == ()
+    assert "topic" not in Path("out/policy.sql").read_text()
+
+
 def test_an_export_and_a_personalizer_log_need_no_options(command, paper):
     log = paper.log(odds=LOGGERS["skewed"])
     own = {"request": "decision", "shown": "chosen", "p": "probability", "click": "reward"}

@@ -1,6 +1,6 @@
 """Learn and evaluate policies from logs of past decisions.
 
-`analysis` runs these steps, each of which imports only from those before it:
+`analysis` runs on these parts, each of which imports only from those before it:
 
     reading       files or frames in, checked rows out; `vowpal` parses Vowpal Wabbit's formats
     estimation    cross-fitted off-policy estimates, with intervals

@@ -1,7 +1,6 @@
 """A long table, which has a row for each candidate on offer, as decisions and their offers."""
 
 import logging
-import re
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -15,14 +14,10 @@ from rulebandit.logs.reading.origin import InMemory, Offers
 from rulebandit.logs.reading.roles import Roles
 from rulebandit.tables.candidates import ID, PREFIX, CandidateSets, check_set, from_long
 from rulebandit.tables.files import as_numbers
-from rulebandit.tables.files.names import find_column, match_column, named_columns
+from rulebandit.tables.files.names import find_column, match_column
 from rulebandit.tables.table import Table
 
 Where = Callable[[int], str]
-
-_FLAG = re.compile("chosen|choice|selected|picked|shown|served|taken|displayed", re.I)
-_DECISION = re.compile("decision|request|impression|query|qid|slate|auction|session|event", re.I)
-_NUMBERED = re.compile("id$|case|round|step|trial|visit|set$", re.I)
 
 
 def is_long(typed: Roles, names: list[str]) -> bool:
@@ -31,13 +26,12 @@ def is_long(typed: Roles, names: list[str]) -> bool:
 
 def is_export(typed: Roles, names: list[str]) -> bool:
     own = {"decision", "chosen", "probability"}
-    return own <= set(names) and not {"decision", "chosen"} & {typed.action, typed.reward}
+    return own <= set(replace(typed, decision=None, chosen=None, propensity=None).free(names))
 
 
 def long_roles(typed: Roles, names: list[str]) -> Roles:
     """Columns that are named as `rulebandit export` names them need no option."""
-    given = {find_column(n, names) for n in replace(typed, context=[]).names if isinstance(n, str)}
-    free = [name for name in names if name not in given]
+    free, ids = typed.free(names), None if PREFIX + ID in names else find_column("action", names)
     decision = find_column("decision", free) if typed.decision is None else typed.decision
     if decision is None:
         raise InputError("give --decision, the column that tells which rows were on offer together")
@@ -45,7 +39,7 @@ def long_roles(typed: Roles, names: list[str]) -> Roles:
         typed,
         decision=decision,
         chosen=find_column("chosen", free) if typed.chosen is None else typed.chosen,
-        action=find_column("action", names) if typed.action == "action" else typed.action,
+        action=ids if typed.action == "action" else typed.action,
         propensity=typed.propensity or ("probability" if is_export(typed, names) else None),
     ).matched(names)
     return replace(roles, action=None) if roles.action in roles.ignore else roles
@@ -234,40 +228,3 @@ def _check_lone_candidates(name: str, chances: Floats, sets: CandidateSets, plac
             f"{place(candidate)}, column {name!r}: a decision's only candidate cannot have the "
             f"probability {chances[candidate]:.10g}; give a row to each that was on offer"
         )
-
-
-def refuse_if_long(
-    typed: Roles, names: list[str], read: Callable[[list[str]], Table], sparse: bool = False
-) -> None:
-    """For a table that is about to be read as a decision to a row. It is long if a column with a
-    likely name parts it into sets that each have one flagged row or, where the rewards are
-    `sparse`, one reward. A column that the user gave another part is not suspected."""
-    parts = [typed.action, typed.reward, typed.propensity, typed.group]
-    with suppress(InputError):
-        parts += named_columns(names, typed.ignore, {})[0]
-    given = {find_column(name, names) for name in parts if isinstance(name, str)}
-    free = [name for name in names if name not in given]
-    marks = [match_column(typed.reward, names)] if sparse else [*filter(_FLAG.search, free)]
-    keys = [n for n in free if _DECISION.search(n) or (not sparse and _NUMBERED.search(n))]
-    if not marks or not keys:
-        return
-    try:
-        table = read([*dict.fromkeys(keys + marks)])
-    except InputError:
-        return
-    for mark in marks:
-        flags = ~np.isnan(table[mark].codes)
-        if not sparse:
-            flags &= False
-            with suppress(InputError):
-                flags = as_numbers(mark, table[mark], str) == 1
-        for key in keys:
-            counts = np.bincount(np.unique(table[key].codes, return_inverse=True)[1], flags)
-            parted = tuning.MIN_GROUPS <= len(counts) <= len(table) / tuning.LONG_ROWS
-            if parted and np.mean(counts == 1) >= tuning.LONG_SHARE:
-                options = f"--decision {key}" + f" --chosen {mark}" * (not sparse)
-                raise InputError(
-                    f"each value of column {key!r} has several rows, and just one with {mark!r}. "
-                    f"If they are the candidates of one decision, add {options}; if each is a "
-                    f"decision of its own, add --ignore {key}"
-                )

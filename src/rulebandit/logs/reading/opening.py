@@ -11,6 +11,7 @@ import numpy as np
 from rulebandit.core.errors import InputError
 from rulebandit.logs import tuning
 from rulebandit.logs.reading import allowed, long
+from rulebandit.logs.reading.hint import refuse_if_long
 from rulebandit.logs.reading.origin import InMemory, Offers, Origin
 from rulebandit.logs.reading.roles import Roles
 from rulebandit.logs.reading.time import named_as_time
@@ -53,22 +54,9 @@ def opened(
         if long.is_long(typed, names):
             if candidates is False:
                 raise InputError(f"this log has a row for each candidate, but {NAMED_ONLY}")
-            with _blaming(log):
-                roles = long.long_roles(typed, names)
-                spelled = long.spellings(needed, roles, names)
-            kept = {*roles.names, *spelled.values()}
-            columns = [name for name in names if name in kept or name not in roles.ignore]
-            ids = [
-                name for name in columns if name in (roles.action, roles.decision, ID, PREFIX + ID)
-            ]
-            origin = read(columns, [*ids])
-            table = _with_exact(ids, _whole(origin), log)
-            origin, roles, offers = long.split(table, origin.where, roles, spelled)
-            if long.is_export(typed, names) and any(name.startswith(PREFIX) for name in names):
-                roles = replace(roles, unvouched=[])  # a journal holds only what a request gave
-            yield Opened(origin, roles, offers)
+            yield _long(log, typed, names, needed, read)
             return
-        long.refuse_if_long(typed, names, lambda columns: _whole(read(columns, [])))
+        refuse_if_long(typed, names, lambda columns: _whole(read(columns, [])))
         if candidates:
             raise InputError(
                 "this policy chooses among candidates, so the log needs a row for each; name the "
@@ -79,7 +67,7 @@ def opened(
         roles = replace(roles, allowed=find_column(allowed.COLUMN, names))
         origin, roles = _with_clock(roles, names, lambda r: read(r.names, [r.action]))
         if _mostly_blank(origin, roles.reward):
-            long.refuse_if_long(roles, names, lambda c: _whole(read(c, [])), sparse=True)
+            refuse_if_long(roles, names, lambda c: _whole(read(c, [])), sparse=True)
         yield Opened(origin, roles)
 
 
@@ -88,8 +76,25 @@ def states_its_roles(log: Any, typed: Roles) -> bool:
     if (_is_path(log) and is_vowpal(log)) or long.is_long(typed, names := _names(log)):
         return True
     read = read_table if _is_path(log) else selected
-    long.refuse_if_long(typed, names, lambda columns: read(log, columns))
+    refuse_if_long(typed, names, lambda columns: read(log, columns))
     return False
+
+
+def _long(
+    log: Any, typed: Roles, names: list[str], needed: Mapping[str, str], read: Callable[..., Origin]
+) -> Opened:
+    with _blaming(log):
+        roles = long.long_roles(typed, names)
+        spelled = long.spellings(needed, roles, names)
+    kept = {*roles.names, *spelled.values()}
+    columns = [name for name in names if name in kept or name not in roles.ignore]
+    ids = [name for name in columns if name in (roles.action, roles.decision, ID, PREFIX + ID)]
+    source = read(columns, ids)
+    table = _with_exact(ids, _whole(source), log)
+    origin, roles, offers = long.split(table, source.where, roles, spelled)
+    if long.is_export(typed, names) and any(name.startswith(PREFIX) for name in names):
+        roles = replace(roles, unvouched=[])  # a journal holds only what a request gave
+    return Opened(origin, roles, offers)
 
 
 def _vowpal(log: Any, typed: Roles, needed: Mapping[str, str], candidates: bool | None) -> Opened:

@@ -1,12 +1,12 @@
 """Which column of a log plays which part."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rulebandit.core.errors import InputError
-from rulebandit.tables.files.names import match_column, named_columns
+from rulebandit.tables.files.names import find_column, match_column, named_columns
 
 _PARTS = "action", "reward", "propensity", "group", "decision", "chosen"
 
@@ -42,6 +42,14 @@ class Roles:
     def unit(self) -> str:
         """What a user calls one decision."""
         return "decision" if self.among_candidates else "row"
+
+    def free(self, names: list[str]) -> list[str]:
+        """The columns that have been given no part but context, and are not ignored."""
+        given = [getattr(self, part) for part in _PARTS]
+        taken = {find_column(name, names) for name in given if isinstance(name, str)}
+        with suppress(InputError):  # `matched` words it
+            taken |= named_columns(names, self.ignore, {})[0]
+        return [name for name in names if name not in taken]
 
     def matched(self, names: list[str]) -> "Roles":
         """Afterwards, `ignore` also holds what the context took away.

@@ -53,10 +53,12 @@ CATALOGUES = {  # the world's settings, and the analysis's
     "skewed": ({"logger": "skewed"}, {}),
     "skewed, noise": ({"logger": "skewed", "strength": 0}, {}),
     "skewed, unstated": ({"logger": "skewed"}, {"propensity": None}),
+    "skewed, noise, unstated": ({"logger": "skewed", "strength": 0}, {"propensity": None}),
     "adaptive": ({"logger": "adaptive"}, {}),
     "adaptive, weak": ({"logger": "adaptive", "strength": 0.5}, {}),
     "adaptive, noise": ({"logger": "adaptive", "strength": 0}, {}),
     "adaptive, unstated": ({"logger": "adaptive"}, {"propensity": None}),
+    "adaptive, noise, unstated": ({"logger": "adaptive", "strength": 0}, {"propensity": None}),
 }
 _OPEN_BANDIT = "--action item_id --reward click --propensity propensity_score --context user*"
 EXPERIMENTS = {
@@ -229,7 +231,7 @@ def candidates(options):
     for name in options.only or CATALOGUES:
         (settings, analysis), found = CATALOGUES[name], defaultdict(list)
         for seed in range(options.first, options.first + options.logs):
-            seed = seed * len(CATALOGUES) + [*CATALOGUES].index(name)
+            seed = 100 * seed + [*CATALOGUES].index(name)
             world = Catalogue(seed, **settings)
             log, fresh = world.log(4000), world.offers(20_000, np.random.default_rng(seed))
             for check, outcomes in _card_checks(log, fresh, **analysis).items():

@@ -175,6 +175,16 @@ def test_a_choice_that_was_not_as_stated_is_refused(paper, logger, tie):
         paper.learn(log.with_columns(pl.col("p") / 2.2))
 
 
+def test_a_logger_that_changed_needs_its_propensities(paper):
+    log = paper.log(odds=1 + 4 * (SHORT ^ (pl.col("request") < 1000)))
+    assert paper.learn(log).personalise
+    with pytest.raises(rb.InputError, match="taste in column 'words' changed down the file"):
+        paper.learn(log.drop("p"), propensity=None)
+    timed = log.drop("p").with_columns(ts="request").sample(fraction=1, shuffle=True, seed=0)
+    with pytest.raises(rb.InputError, match="changed with 'ts'"):
+        paper.learn(timed, propensity=None)
+
+
 def test_a_logger_that_favours_a_place_is_not_taken_for_uniform(paper):
     place = pl.int_range(pl.len()).over("request")
     log = paper.log(odds=1 / (1 + place)).drop("p")

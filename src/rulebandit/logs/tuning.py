@@ -93,6 +93,9 @@ BALANCE_CELLS = 20_000_000
 # The largest weight, as a multiple of an even one, in the search for what propensities leave
 # unexplained. Larger hides less of that behind the logger's own taste, and is noisier.
 SEARCH_WEIGHT = 10
+# A logger of candidates is watched for change over so many blocks, and one under this fraction is
+# passed over. More blocks see briefer changes; a lower fraction mistakes more misfit for change.
+STEADY_BLOCKS, SLIGHT_CHANGE = 16, 0.25
 # So many rows, rewarded at this rate, make the column that picks them look like an outcome.
 TELLTALE_ROWS, TELLTALE_RATE = 50, 0.99
 # So does explaining this fraction of the rewards' variance, in a column that nobody named.

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import chdtri, kl_div, ndtri
 
 from rulebandit.core.arrays import Floats
 from rulebandit.core.errors import InputError
@@ -24,7 +24,7 @@ from rulebandit.logs.diagnostics.balance import (
     telltale_columns,
 )
 from rulebandit.logs.diagnostics.design import Suspects
-from rulebandit.logs.estimation.propensity import choice_classifier
+from rulebandit.logs.estimation.propensity import ChoiceModel, choice_classifier
 from rulebandit.logs.estimation.setup import Propensities
 from rulebandit.logs.reading.cuts import Cuts, cuts_of
 from rulebandit.logs.reading.origin import Offers
@@ -67,6 +67,8 @@ def check_choices(space: CandidateSpace, stated: Propensities) -> Suspects:
         raise _unexplained(space, stated, _columns(columns) if columns else ties[0], columns)
     if not ties and not logged:
         _check_order(offers)
+    if not logged:
+        _check_steady(space, rows, cuts, None if ties else chances)
     return Suspects(ties, telltales)
 
 
@@ -150,6 +152,44 @@ def _check_order(offers: Offers) -> None:
             "the choice? If so, add a column with each candidate's place in it; if not, shuffle "
             "the rows"
         )
+
+
+def _check_steady(space: CandidateSpace, rows: Rows, cuts: list[Cuts], even: Floats | None) -> None:
+    """Chances cannot be worked out afterwards for a logger that learned: it favoured what had been
+    lucky, so weights from hindsight count the lucky rows for less. So refuse one that changed.
+
+    In each stretch of the log, the number O of choices from a set of candidates is compared with
+    the number E that a steady logger would make, by the Poisson deviance 2 (O log(O / E) - O + E).
+    """
+    log, offers, count = space.log, space.offers(rows), tuning.STEADY_BLOCKS
+    if even is None:
+        contexts = rows.contexts.select(log.features)
+        chances = ChoiceModel(contexts, offers, log.seed).chances(contexts, offers)
+    else:
+        chances = even[offers.sets.owners]
+    times = rows.contexts[log.clock].codes if log.clock else rows.positions
+    blocks = (times.argsort(kind="stable").argsort() * count // len(rows))[offers.sets.owners]
+    starts, stops = np.triu_indices(count + 1, 1)
+    tests = len(starts) * max(sum(len(cut.members) for cut in cuts), 1)
+    for column, bins, members in cuts:
+        cells, size = (blocks + 1) * members.shape[1] + bins, (count + 1) * members.shape[1]
+        seen, due = (
+            sums.reshape(count + 1, -1).cumsum(axis=0) @ members.T.astype(np.float64)
+            for sums in (
+                np.bincount(cells[offers.taken], None, size),
+                np.bincount(cells, chances, size),
+            )
+        )
+        due *= seen[-1] / np.where(due[-1], due[-1], 1)  # what the model misses throughout
+        seen, due = seen[stops] - seen[starts], due[stops] - due[starts]
+        clear = 2 * kl_div(seen, due) > chdtri(1, tuning.FALSE_ALARMS / tests)
+        if np.any(clear & (np.abs(seen - due) > tuning.SLIGHT_CHANGE * due)):
+            raise InputError(
+                f"the logger's taste in {_columns(_spelled([column], space))} changed "
+                f"{f'with {log.clock!r}' if log.clock else 'down the file'}, as when it learns, so "
+                "its chances cannot be worked out afterwards; give --propensity, or keep a stretch "
+                "in which it stayed the same. If the rows are not in order of time, add their time"
+            )
 
 
 def _unexplained(

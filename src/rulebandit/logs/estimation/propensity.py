@@ -70,14 +70,18 @@ class ChoiceModel:
             offers = offers.take(unseen)
             scores = self._scores(contexts.take(unseen), offers)
             self.sharpness, self.mixing = minimize(
-                lambda x: -np.log(_chances(scores, offers, *x)).mean(),
+                lambda x: -np.log(_chances(scores, offers, *x)[offers.taken]).mean(),
                 [1.0, 0.1],
                 bounds=[(0, _SHARPEST), (_EDGE, 1)],
             ).x
 
+    def chances(self, contexts: Table, offers: Offers) -> Floats:
+        """Of every candidate."""
+        return _chances(self._scores(contexts, offers), offers, self.sharpness, self.mixing)
+
     def propensities(self, contexts: Table, offers: Offers) -> Floats:
-        """Infinite where trimmed, as for `PropensityModel`."""
-        chances = _chances(self._scores(contexts, offers), offers, self.sharpness, self.mixing)
+        """Of the chosen ones. Infinite where trimmed, as for `PropensityModel`."""
+        chances = self.chances(contexts, offers)[offers.taken]
         return np.where(chances * offers.sets.sizes < tuning.TRIMMING, np.inf, chances)
 
     def _scores(self, contexts: Table, offers: Offers) -> Floats:
@@ -88,9 +92,9 @@ class ChoiceModel:
 
 
 def _chances(scores: Floats, offers: Offers, sharpness: float, mixing: float) -> Floats:
-    odds = np.exp(sharpness * scores)
-    soft = odds[offers.taken] / np.add.reduceat(odds, offers.sets.starts[:-1])
-    return np.asarray((1 - mixing) * soft + mixing / offers.sets.sizes)
+    odds, sizes = np.exp(sharpness * scores), offers.sets.sizes
+    soft = odds / np.repeat(np.add.reduceat(odds, offers.sets.starts[:-1]), sizes)
+    return np.asarray((1 - mixing) * soft + np.repeat(mixing / sizes, sizes))
 
 
 def choice_classifier(

@@ -14,7 +14,7 @@ import rulebandit as rb
 from rulebandit.core import archive
 from rulebandit.learners.registry import LEARNERS
 
-SHOP = rb.worlds.Shop()
+SHOP, NEWS = rb.worlds.Shop(), rb.worlds.News()
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 MAKERS = {
     **LEARNERS,
@@ -27,9 +27,9 @@ every_learner = pytest.mark.parametrize(
 )
 
 
-def trained(name):
-    learner = MAKERS[name](SHOP.actions, 0)
-    rb.simulate(learner, SHOP, 700, seed=0)
+def trained(name, world=SHOP):
+    learner = MAKERS.get(name, rb.RuleBandit)(world.actions, 0)
+    rb.simulate(learner, world, 700, seed=0)
     return learner
 
 
@@ -117,13 +117,14 @@ def test_an_edited_weight_is_refused_and_not_passed_over(tmp_path):
     assert "its model was edited" in refusal(path)[1]
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, id=f"{name}-forged") for name in LEARNERS])
+@pytest.mark.parametrize("name", [*LEARNERS, "candidates"], ids="{}-forged".format)
 @pytest.mark.filterwarnings("ignore")
 def test_a_forgery_with_sound_checksums_is_refused_or_safe(name, monkeypatch, tmp_path):
     """Whatever loads is then run, which with NUMBA_BOUNDSCHECK=1 shows any stray index."""
-    stored, path = copy.deepcopy(trained(name)._to_stored()), tmp_path / "a.npz"
+    world = NEWS if name == "candidates" else SHOP
+    stored, path = copy.deepcopy(trained(name, world)._to_stored()), tmp_path / "a.npz"
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
-    if name == "rulebandit":
+    if name in ("rulebandit", "candidates"):
         stored["model"]["terms"] = []  # only a refit reads them
     for holder, key in list(places(stored)):
         value = holder[key]
@@ -133,8 +134,8 @@ def test_a_forgery_with_sound_checksums_is_refused_or_safe(name, monkeypatch, tm
             learner, message = refusal(path)
             if np.shape(other) != np.shape(value) and key != "edges":
                 assert message, key
-            if learner and learner.actions == SHOP.actions:
-                rb.simulate(learner, SHOP, 20, seed=1)
+            if learner and learner.actions == world.actions:
+                rb.simulate(learner, world, 20, seed=1)
         holder[key] = value
 
 

@@ -15,6 +15,7 @@ from rulebandit.tables.candidates import (
     first_highest,
     identified,
     is_context,
+    listed_if_few,
     picked,
 )
 from rulebandit.tables.frames import aligned, as_table
@@ -49,13 +50,15 @@ class Chooser(Protocol):
 
 
 def act(learner: Chooser, context: Any, candidates: Any) -> Choice:
-    sets = learner.schema.encode_set(context, candidates, learner.widen)
+    sets = learner.schema.encode_set(
+        context, candidates := listed_if_few(candidates), learner.widen
+    )
     ((position, probability),) = learner._draw(sets).tolist()
     return Choice.of(candidate_reader(candidates)(int(position)), probability, int(position))
 
 
 def best(learner: Chooser, context: Any, candidates: Any) -> Any:
-    sets = learner.schema.encode_set(context, candidates)
+    sets = learner.schema.encode_set(context, candidates := listed_if_few(candidates))
     return candidate_reader(candidates)(int(learner._expect(sets)[:, 0].argmax()))
 
 
@@ -74,16 +77,18 @@ def best_many(learner: Chooser, table: Any, candidates: Any) -> Array:
 
 def expected(learner: Chooser, table: Any, candidates: Any) -> Floats:
     if is_context(table):
-        return learner._expect(learner.schema.encode_set(table, candidates))[:, 0].copy()
+        return learner._expect(learner.schema.encode_set(table, listed_if_few(candidates)))[
+            :, 0
+        ].copy()
     sets = learner.schema.encode_sets(as_table(table), candidates)
     rewards = np.concatenate([learner._expect(part)[:, 0] for part in sets.parts()])
     return rewards if are_sets(candidates) else rewards.reshape(-1, len(sets.candidates))
 
 
 def learn(learner: Chooser, context: Any, chosen: Any, reward: Any, candidates: Any) -> None:
-    value, schema = learner.check_reward(reward), learner.schema
+    value = learner.check_reward(reward)
     if candidates is None:
-        (pair,) = schema.joined(schema.encode_set(context, [chosen], learner.widen))
+        pair = learner.schema.encode_pair(context, chosen, learner.widen)
         if learner._learn(learner.state, pair, 0, value, learner.rng):
             learner.upkeep()
     else:

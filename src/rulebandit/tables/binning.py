@@ -51,7 +51,7 @@ def fit_binning(
     stride = 1 + len(rows) // _SAMPLE_ROWS
     sample = np.sort(np.ascontiguousarray(rows[::stride, : len(fields)].T))
     slots, found, scratch = [], [], np.empty(MAX_EDGES)
-    for slot, cells in enumerate(sample):
+    for slot, cells in sorted(enumerate(sample), key=lambda each: fields[each[0]].rank):
         values, kind = cells[: cells.searchsorted(np.nan)], fields[slot].kind
         if not len(values) or kind == "blank":
             continue

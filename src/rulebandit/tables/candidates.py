@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +11,15 @@ import numpy as np
 from rulebandit.core.actions import as_list
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.core.errors import InputError
-from rulebandit.tables.frames import as_table, row_reader
+from rulebandit.tables.frames import as_table, records_of, row_reader
 from rulebandit.tables.table import Column, Table, as_context, classify, column_of, decode
 
 ID = "id"
 PREFIX = "candidate."  # of an attribute's name, among the columns of a context
 MAX_CANDIDATES = 10_000
 
+_STRAY_BLANKS = 0.01  # of the filled cells; more takes a sparse attribute for context
+_FEW_ROWS = 300  # up to which a frame is read sooner as dicts than by its columns
 _EXACT = 2.0**53  # a float holds every whole number up to this
 
 
@@ -108,7 +111,7 @@ def as_records(candidates: Sequence[Any]) -> tuple[Sequence[Any], list[str | Non
     """Candidates as plain dicts whose ids are text, and those ids."""
     if set(map(type, candidates)) != {dict}:
         candidates = [dict(as_context(_checked_candidate(each))) for each in candidates]
-    ids = [each.get(ID) for each in candidates]
+    ids = [*map(dict.get, candidates, repeat(ID))]
     types = set(map(type, ids))
     if types != {type(None)} and (types != {str} or not all(map(str.strip, ids))):
         ids = list(map(id_text, ids))
@@ -122,6 +125,14 @@ def _checked_candidate(candidate: Any) -> Any:
             f"a candidate is a dict of attributes, such as {{'id': 'a17'}}, not {candidate!r}"
         )
     return candidate
+
+
+def listed_if_few(candidates: Any) -> Any:
+    """A short data frame as dicts. Anything else stays as it is."""
+    shape: Any = getattr(candidates, "shape", ())
+    if len(shape) == 2 and shape[0] <= _FEW_ROWS and not isinstance(candidates, np.ndarray):
+        return records_of(candidates)
+    return candidates
 
 
 def identified(candidates: Any) -> Table:
@@ -175,7 +186,10 @@ def as_sets(sets: Any) -> CandidateSets:
     """A list of sets as one table, checked."""
     if isinstance(sets, CandidateSets):
         return sets.check()
-    each = [s if isinstance(s, list | tuple) else identified(s).records() for s in sets]
+    each = [
+        s if isinstance(s, list | tuple) else identified(s).records()
+        for s in map(listed_if_few, sets)
+    ]
     table = identified([candidate for candidates in each for candidate in candidates])
     return CandidateSets(table, np.cumsum([0, *map(len, each)])).check()
 
@@ -226,9 +240,9 @@ def from_long(
     rows, firsts = np.argsort(heads, kind="stable"), np.sort(firsts)
     contexts, attributes = {}, {} if action is None else {ID: table[action]}
     for name in (name for name in table.columns if name not in {decision, action, *skip}):
-        cells, short = table[name].codes, name.removeprefix(PREFIX)
-        if short == name and np.array_equal(cells, cells[heads], equal_nan=True):
-            contexts[name] = table[name]
+        short = name.removeprefix(PREFIX)
+        if short == name and (cells := _shared(table[name].codes, heads)) is not None:
+            contexts[name] = replace(table[name], codes=cells)
         elif short in attributes:
             raise InputError(f"two columns give the attribute {short!r}; leave out {name!r}")
         else:
@@ -236,3 +250,15 @@ def from_long(
     starts = np.append(heads[rows].searchsorted(firsts), len(rows))
     sets = CandidateSets(identified(Table(attributes, len(table))).take(rows), starts)
     return LongTable(Table(contexts, len(table)).take(firsts), sets, rows)
+
+
+def _shared(cells: Floats, heads: Ints) -> Floats | None:
+    """Each decision's one value at its first row, or None if a column varies within decisions.
+    Blanks beside a value do not count if they are rare, or if only first rows are filled in."""
+    if np.array_equal(cells, cells[heads], equal_nan=True):
+        return cells
+    known, values = np.flatnonzero(cells == cells), np.full(len(cells), np.nan)
+    values[heads[known]] = cells[known]
+    gaps = np.count_nonzero(values[heads] == values[heads]) - len(known)
+    stray = gaps < _STRAY_BLANKS * len(known) or np.array_equal(heads[known], known)
+    return values if stray and np.array_equal(cells[known], values[heads[known]]) else None

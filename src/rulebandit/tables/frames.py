@@ -35,6 +35,10 @@ def as_table(data: Any) -> Table:
     return _joined(((series.name, series) for series in frame.iter_columns()), len(frame))
 
 
+def records_of(frame: Any) -> list[dict[str, Any]]:
+    return list(_as_frame(frame).rows(named=True))
+
+
 def row_reader(data: Any) -> Callable[[int], dict[str, Any]]:
     """Gives a row of any table but a list, with the values that it holds there."""
     if isinstance(data, Mapping):
@@ -44,7 +48,7 @@ def row_reader(data: Any) -> Callable[[int], dict[str, Any]]:
         table = as_table(data)
         return lambda row: table.take([row]).records()[0]
     frame = _as_frame(data)
-    return lambda row: frame[row : row + 1].rows(named=True)[0]
+    return lambda row: records_of(frame[row : row + 1])[0]
 
 
 def aligned(table: Any, cells: Any, what: str) -> Any:

@@ -5,9 +5,10 @@ A pair has a slot for each column of the context, for each attribute of the cand
 which needs no list of the ids that have been seen.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, cached_property, partial
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -16,7 +17,7 @@ import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.core.errors import InputError
-from rulebandit.core.jit import entry, kernel, routine
+from rulebandit.core.jit import entry, kernel, pinned, routine, unpinned
 from rulebandit.tables.candidates import (
     ID,
     PREFIX,
@@ -45,6 +46,8 @@ class Key(Field):
 class Attribute(Field):
     """Named with the `PREFIX`."""
 
+    rank = 1  # so that it does not matter how the two sides' columns took turns to arrive
+
 
 @dataclass
 class Relation(Field):
@@ -53,6 +56,7 @@ class Relation(Field):
     attribute: str = ""
     sign: str = "="
     column: str = ""
+    rank = 2
 
     @classmethod
     def of(cls, attribute: str, sign: str, column: str) -> "Relation":
@@ -114,17 +118,28 @@ class PairSchema(Schema):
         if isinstance(candidates, list | tuple):
             records, ids = as_records(candidates)
             check_set(ids)
-            if (known := self.candidate.look_up_records(records, _digests(ids))) is not None:
+            if found := self.candidate.look_up_records(records, _digests(ids)):
+                known, unsure = found
                 x = self.context.encode(context, widen and partial(self._add_columns, widen))
-                if widen:
-                    self.candidate.count_records(records, known[:, 1:])
-                return CodedSets(x[None], known, np.array([[0, len(known)]]))
+                if widen and unsure:
+                    self.candidate.admit_records(records, known, unsure)
+                return CodedSets(x[None], known, _whole(len(known)))
             table = as_table(records)
         else:
             table = as_candidates(candidates)
         self.candidate.check(table)
         x = self.context.encode(context, widen and partial(self._add_columns, widen))
-        return CodedSets(x[None], self._candidates(table, widen), np.array([[0, len(table)]]))
+        return CodedSets(x[None], self._candidates(table, widen), _whole(len(table)))
+
+    def encode_pair(self, context: Any, candidate: Any, widen: Widen) -> Floats:
+        """Code a context and one candidate. If either is refused, neither is admitted."""
+        (record,), ids = as_records([candidate])
+        self.candidate.encode(record)
+        x = self.context.encode(context, partial(self._add_columns, widen))
+        own = self.candidate.encode(record, partial(self._add_attributes, widen))
+        row = np.empty((1, 1 + len(own)))
+        row[0, 0], row[0, 1:] = _digests(ids)[0], own
+        return self.joined_set(x, row)[0]  # type: ignore[no-any-return]
 
     def encode_sets(
         self, contexts: Table, candidates: Any, widen: Widen | None = None
@@ -155,10 +170,19 @@ class PairSchema(Schema):
 
     def joined(self, sets: CodedSets) -> Floats:
         """The pairs of coded sets, one set after another."""
-        size = sets.sizes.sum() if len(sets.candidates) > 1 else len(sets.bounds)
-        pairs = np.empty((size, len(self.fields)))
+        pairs = np.empty((sets.sizes.sum(), len(self.fields)))
         _join_sets(self.layout, sets, pairs)
         return pairs
+
+    def joined_set(self, context: Floats, candidates: Floats) -> Floats:
+        """The pairs of one coded set."""
+        pairs = np.empty((len(candidates), len(self.fields)))
+        self._join_set(self.layout, context, candidates, pairs)
+        return pairs
+
+    @cached_property
+    def _join_set(self) -> Any:
+        return pinned(_join_once, self.layout, np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
 
     def split(self, pairs: Floats, starts: Ints) -> CodedSets:
         """The sets that `joined` makes these pairs of."""
@@ -171,15 +195,11 @@ class PairSchema(Schema):
         """Set the relations' slots of some pairs from their other slots."""
         _relate_rows(self.layout, pairs)
 
-    def padded(self, pairs: Floats) -> Floats:
-        """A copy of pairs that were coded earlier, with the columns that have come since."""
-        wider = np.full((len(pairs), len(self.fields)), np.nan)
-        wider[:, : pairs.shape[1]] = pairs
-        return wider
-
     def up_to_date(self, rows: Floats) -> Floats:
-        self.relate(rows := self.padded(rows))
-        return rows
+        pairs = np.full((len(rows), len(self.fields)), np.nan)
+        pairs[:, : rows.shape[1]] = rows
+        self.relate(pairs)
+        return pairs
 
     def comparable(self, slot: int, cells: Floats) -> Floats:
         """A slot's cells, such that those of two columns are equal where their values are."""
@@ -212,7 +232,7 @@ class PairSchema(Schema):
     def _digests_of(self, slot: int) -> Floats:
         codes, known = self.fields[slot].codes, self._known_digests.get(slot, np.zeros(0))
         if new := [*islice(reversed(codes), len(codes) - len(known))]:
-            known = self._known_digests[slot] = np.append(known, _digests(reversed(new)))
+            known = self._known_digests[slot] = np.append(known, _digests(new[::-1]))
         return known
 
     def _candidates(self, table: Table, widen: Widen | None) -> Floats:
@@ -270,12 +290,26 @@ def slots_of(fields: list[Field], role: type[Field]) -> list[int]:
     return [slot for slot, field in enumerate(fields) if type(field) is role]
 
 
+def id_slots(fields: list[Field]) -> list[int]:
+    """The slot of the candidates' ids, if they have any."""
+    return [slot for slot in slots_of(fields, Attribute) if fields[slot].name == PREFIX + ID]
+
+
+@cache
+def _whole(size: int) -> Ints:
+    """The bounds of one set that has all the candidates."""
+    return np.array([[0, size]])
+
+
 def _needs_candidates() -> InputError:
     return InputError("this agent has no list of actions; give it candidates=[...] to choose among")
 
 
-def _digests(texts: Iterable[str | None]) -> list[float]:
-    return [crc32(text.encode("utf-8", "surrogatepass")) if text else np.nan for text in texts]
+def _digests(texts: Sequence[Any]) -> list[float]:
+    try:
+        return [*map(crc32, map(str.encode, texts))]
+    except (TypeError, UnicodeError):  # a candidate with no id, or a lone surrogate
+        return [crc32(t.encode("utf-8", "surrogatepass")) if t else math.nan for t in texts]
 
 
 @kernel
@@ -324,7 +358,17 @@ def _relate_rows(layout: Layout, pairs: Floats) -> None:
 def _join_sets(layout: Layout, sets: CodedSets, pairs: Floats) -> None:
     row = 0
     for i in range(len(sets.bounds)):
-        for k in range(sets.bounds[i, 0], sets.bounds[i, 1]):
-            place_context(layout, sets.contexts[i], pairs[row])
-            place_candidate(layout, sets.candidates[k], pairs[row])
-            row += 1
+        candidates = sets.candidates[sets.bounds[i, 0] : sets.bounds[i, 1]]
+        _join(layout, sets.contexts[i], candidates, pairs[row:])
+        row += len(candidates)
+
+
+def _join_once(kind: Any, address: int, context: Floats, candidates: Floats, pairs: Floats) -> None:
+    _join(unpinned(kind, address), context, candidates, pairs)
+
+
+@routine
+def _join(layout: Layout, context: Floats, candidates: Floats, pairs: Floats) -> None:
+    for k in range(len(candidates)):
+        place_context(layout, context, pairs[k])
+        place_candidate(layout, candidates[k], pairs[k])

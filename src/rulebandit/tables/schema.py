@@ -14,7 +14,7 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import call, itemgetter, pos
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -42,6 +42,7 @@ class Field:
     kind: Kind
     codes: dict[str, float] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict, compare=False, repr=False)  # of uncoded
+    rank: ClassVar[int] = 0  # a search takes fields by rank, and then by slot
 
     @property
     def levels(self) -> list[str]:
@@ -85,6 +86,12 @@ class Field:
         if kind not in ("blank", self.kind) or (kind == "text" and not self.crowded):
             raise KeyError(value)
         return self.codes.get(code, OTHER) if kind == "text" else float(code)
+
+    def code_of(self, value: Any) -> float:
+        """As `look_up`, but a text that has yet to be heard is `OTHER`."""
+        if type(value) is str and self.kind == "text" and value.strip(" "):
+            return self.codes.get(value, OTHER)
+        return self.look_up(value)
 
     def fits(self, kind: Kind, codes: Any) -> Any:
         """Whether the column can hold a cell of this kind, or each of an array of them. Booleans
@@ -140,32 +147,37 @@ class Schema:
         self._coded = None
         return self._encode_cells(as_context(context), widen)
 
-    def look_up_records(self, records: Sequence[Any], first: list[float]) -> Floats | None:
-        """Code some dicts, after a `first` column, unless they hold something new or unfit."""
-        width = len(self.fields)
+    def look_up_records(
+        self, records: Sequence[Any], first: list[float]
+    ) -> tuple[Floats, list[int]] | None:
+        """Code some dicts after a `first` column, and list the slots that may hold a text with no
+        code. Gives None if they have a new column, or a cell that does not fit."""
+        width, codes, unsure = len(self.fields), [*first], []
         if set(map(len, records)) != {width}:
             records = [self._blanks | record for record in records]
             if set(map(len, records)) != {width}:
                 return None
-        codes = [*first]
         try:
             columns = zip(*map(self._cells, records), strict=True)
-            for lookup, known, cells in zip(self._lookups, self.fields, columns, strict=False):
+            for slot, lookup, cells in zip(range(width), self._lookups, columns, strict=False):
                 try:
                     codes += [*map(lookup, cells)]
                 except (KeyError, TypeError):
-                    codes += map(known.look_up, cells)
+                    codes += map(self.fields[slot].code_of, cells)
+                    unsure.append(slot)
             packed = struct.pack(f"{len(codes)}d", *codes)
         except (KeyError, TypeError, ValueError, struct.error):
             return None
-        return np.frombuffer(packed).reshape(width + 1, -1).T.copy()
+        unsure += [slot for slot, _ in self._crowded if slot not in unsure]
+        return np.ndarray((len(records), width + 1), np.float64, packed, order="F").copy(), unsure
 
-    def count_records(self, records: Sequence[Any], rows: Floats) -> None:
+    def admit_records(self, records: Sequence[Any], rows: Floats, slots: list[int]) -> None:
         """Hear the texts that `look_up_records` found no code for, and set those that earn one."""
-        for slot, admit in self._crowded:
-            name = self.fields[slot].name
-            for row in np.flatnonzero(rows[:, slot] == OTHER).tolist():
-                rows[row, slot] = admit(records[row][name])
+        for slot in (slot for slot in slots if self.fields[slot].kind == "text"):
+            known, cells = self.fields[slot], rows[:, 1 + slot]
+            for row in (cells == OTHER).nonzero()[0].tolist():
+                cells[row] = known.admit(records[row][known.name])
+        self._reset()
 
     def check(self, table: Table) -> None:
         """Refuse a table that `encode_table` would, for a column's type."""

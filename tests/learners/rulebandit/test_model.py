@@ -151,7 +151,7 @@ def test_the_linear_expert_nears_the_posterior_mode(view, random):
     if view == INDEPENDENT:
         p = chances(mode, taken == 0)[:, 0]
         laplace = np.linalg.inv(x[taken == 0].T * (p * (1 - p)) @ x[taken == 0])
-        variance = linear.linear_variance(model, x[0], 0, np.zeros(3, np.float32))
+        variance = linear.quadratic_form(model.covariance[0], x[0], np.zeros(3, np.float32))
         assert variance == pytest.approx(x[0] @ laplace @ x[0], rel=0.1)
 
 
@@ -185,7 +185,10 @@ def test_the_kernel_expert_settles_on_scikit_learns_gaussian_process(random):
 def test_stacking_nears_a_logistic_regression_on_the_logits(random):
     logits = random.normal(size=(4000, stacking.PARTS))
     y = (random.random(4000) < expit(logits @ [0.5, 0.3, 0, 0.25, 0.2])) * 1.0
-    model, gain = stacking.woken(stacking.rules_alone(), at_start=True), np.zeros(stacking.PARTS)
+    model, gain = (
+        stacking.woken(stacking.rules_alone(), stacking.usable_parts(2), at_start=True),
+        np.zeros(stacking.PARTS),
+    )
     path = []
     for row, outcome in zip(logits, y, strict=True):
         p = expit(row @ model.weights)
@@ -206,7 +209,7 @@ def test_stacked_scores_by_hand(random):
 
 
 def test_experts_that_save_nothing_are_put_to_sleep():
-    model = stacking.woken(stacking.rules_alone(), at_start=True)
+    model = stacking.woken(stacking.rules_alone(), stacking.usable_parts(2), at_start=True)
     model.saving[0], model.saving_variance[0] = config.MIN_SAVING + 3.9, 4.0
     assert stacking.pruned(model, 1.0, 1.9).awake.all()
     assert stacking.pruned(model, 1.0, 2.0).awake.tolist() == [True, False, False, False, False]

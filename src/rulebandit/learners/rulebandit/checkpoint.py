@@ -18,6 +18,7 @@ from rulebandit.learners.rulebandit.exploration import Exploration
 from rulebandit.learners.rulebandit.fit import Fit, first_fit
 from rulebandit.learners.rulebandit.model.effects import NO_EFFECTS, Effects
 from rulebandit.learners.rulebandit.model.experts import Experts, in_use
+from rulebandit.learners.rulebandit.model.exposure import NO_EXPOSURE, Exposure, per_units
 from rulebandit.learners.rulebandit.model.link import Link
 from rulebandit.learners.rulebandit.rebuild import Evidence
 from rulebandit.learners.rulebandit.replay_buffer import buffer_of
@@ -32,8 +33,10 @@ from rulebandit.tables.schema import Field
 VERSION = 1
 
 
-class Marks(NamedTuple):
-    fingerprints: Annotated[Words, Shape("marks")] = np.zeros(0, np.uint64)
+class Choices(NamedTuple):
+    marks: Annotated[Words, Shape("marks")] = np.zeros(0, np.uint64)
+    variety: int = 0
+    ordered: bool = False
 
 
 class Checkpoint(NamedTuple):
@@ -66,7 +69,8 @@ class Checkpoint(NamedTuple):
     schedule: Schedule
     payoff: NonNegative
     effects: Effects = NO_EFFECTS
-    marks: Marks = Marks()
+    exposure: Exposure = NO_EXPOSURE
+    choices: Choices = Choices()
 
 
 def written_checkpoint(fit: Fit) -> Any:
@@ -97,7 +101,8 @@ def written_checkpoint(fit: Fit) -> Any:
         schedule=state.schedule,
         payoff=fit.payoff,
         effects=state.effects,
-        marks=Marks(state.controls.marks),
+        exposure=state.exposure,
+        choices=Choices(state.controls.marks, state.variety, state.ordered),
     )
     return packed(checkpoint)
 
@@ -116,6 +121,7 @@ def resumed(stored: Any, evidence: Evidence, fields: list[Field]) -> Fit:
     _check(saved, splits, evidence, len(fields))
 
     rows = rows._replace(fits=saved.fits, forecasts=saved.forecasts, greedy=saved.greedy)
+    rows = rows._replace(rewards=per_units(saved.exposure, rows.contexts, rows.rewards))
     buffer = buffer_of(rows, saved.room - rows.size, saved.width)
     buffer = buffer._replace(forgotten=steps - rows.size)
     search = TermSearch(
@@ -128,8 +134,11 @@ def resumed(stored: Any, evidence: Evidence, fields: list[Field]) -> Fit:
         base_variance=saved.base_variance,
         rng=saved.search_rng,
     )
-    fit = first_fit(controls._replace(marks=saved.marks.fingerprints), 0).with_state(
+    fit = first_fit(controls._replace(marks=saved.choices.marks), 0).with_state(
         effects=saved.effects,
+        variety=saved.choices.variety,
+        ordered=saved.choices.ordered,
+        exposure=saved.exposure,
         buffer=buffer,
         link=saved.link,
         rules=search.ensemble(saved.mean, saved.covariance, saved.tries),
@@ -163,13 +172,12 @@ def _check(saved: Checkpoint, splits: Splits, evidence: Evidence, slots: int) ->
     _require([linear.in_view for linear in experts.linear] == [0, 1], "experts.linear")
     _require(experts.stacking.awake[0] and experts.stacking.weights[0], "experts.stacking")
     paired, crosses = evidence.controls.among_candidates, len(experts.crosses.contexts)
-    _require(
-        paired == bool(saved.effects.keys.size) == bool(saved.marks.fingerprints.size), "effects"
-    )
+    _require(paired == bool(saved.effects.keys.size) == bool(saved.choices.marks.size), "effects")
     _require(bool(crosses) == (paired and in_use(experts)), "experts.crosses")
     inputs = crosses or len(experts.features.variances)
     _require(experts.linear[0].mean.shape[1] == inputs, "experts.linear")
     _require(crosses or not (paired and experts.stacking.weights[1:].any()), "experts.stacking")
+    _require(saved.exposure.slots.size <= paired, "exposure")
     _require(saved.payoff <= 1, "payoff")
 
 

@@ -1,10 +1,14 @@
 """RuleBandit's choice among candidates: score each pair, then give each an exact probability.
 
-The odds are those of `exploration`, with these differences, which are our own heuristics:
+Each score is first raised by some standard deviations, as in LinUCB (Li et al. 2010): those of the
+linear expert as far as it carries the weight, and otherwise those of the terms and the id. The
+leader is the best candidate after that, and the odds of the rest are those of `exploration`, with
+these differences, which are our own heuristics:
 
 - Candidates share their terms and slopes, so a gap's variance is that of the difference between two
-  pairs. An id's variance adds to it, and that is what gets a new candidate tried.
-- Optimism is added to the scores before the leader is picked, as in LinUCB.
+  pairs. Both ids' variances add to it, and that is what gets a new candidate tried.
+- Sets that change explore by themselves (Bastani, Bayati and Khosravi 2021). So the odds are the
+  sharper, the more candidates have been taken than one set holds. There is no headroom.
 - Trying one candidate teaches of others like it, so more candidates need no more exploring. All
   rivals together have at most so many times the odds of the likeliest. A crowd of new candidates
   therefore cannot flood the traffic.
@@ -25,44 +29,49 @@ from rulebandit.learners.rulebandit.exploration import (
     Exploration,
     Uncertainty,
     find_odds,
-    leader_of,
     linear_fraction,
     spread_odds,
 )
 from rulebandit.learners.rulebandit.model.crosses import project
 from rulebandit.learners.rulebandit.model.effects import effect_of
+from rulebandit.learners.rulebandit.model.exposure import unit
 from rulebandit.learners.rulebandit.model.features import dot
+from rulebandit.learners.rulebandit.model.linear import quadratic_form
 from rulebandit.learners.rulebandit.model.link import logistic, unscaled
 from rulebandit.learners.rulebandit.model.prediction import predict
 from rulebandit.learners.rulebandit.model.rule_ensemble import difference_variance
 from rulebandit.learners.rulebandit.model.softmax import INDEPENDENT
 from rulebandit.learners.rulebandit.model.tails import tail_mean
 from rulebandit.learners.rulebandit.state import RuleBanditState
-from rulebandit.tables.pairs import (
-    KEY_SLOT,
-    CodedSets,
-    Layout,
-    place_candidate,
-    place_context,
-)
-
-_REWARDS, _SCORES, _COSTS, _ID_VARIANCES, _LINEAR_VARIANCES, _VARIANCES, _ZEROS, _TRIES, _ODDS = (
-    range(9)
-)
-KNOBS = np.array([1.0, 1.0, 1.0, 0.5, 0.2, 8.0, 1.0, 0.0, 1.0, 0.0, 0.0, 0.0])
+from rulebandit.tables.pairs import KEY_SLOT, CodedSets, Layout, place_candidate, place_context
 
 
 class SetScratch(NamedTuple):
-    """What is kept of each candidate while one set is weighed."""
+    """Room for what is kept of each candidate while one set is weighed."""
 
-    numbers: Floats  # (9, candidates)
+    numbers: Floats  # (the fields of `_Weighed`, candidates)
     held: Flags  # (candidates, terms) the terms that hold
     attributes: Singles  # (candidates, attributes) the v of `crosses`
 
 
+class _Weighed(NamedTuple):
+    """For each candidate of one set."""
+
+    rewards: Floats  # expected
+    scores: Floats
+    units: Floats  # of `exposure`
+    costs: Floats  # per unit; the tails count as a rebate
+    id_variances: Floats
+    linear_variances: Floats
+    hopes: Floats  # the reward, with optimism
+    gap_variances: Floats
+    zeros: Floats
+    odds: Floats
+
+
 def set_scratch(state: RuleBanditState, candidates: int) -> SetScratch:
     return SetScratch(
-        np.empty((9, candidates)),
+        np.zeros((len(_Weighed._fields), candidates)),
         np.empty((candidates, len(state.rules.tries)), np.bool_),
         np.empty((candidates, len(state.experts.crosses.factors)), np.float32),
     )
@@ -76,150 +85,159 @@ def weigh_sets(
     scratch: SetScratch,
     rng: Rng,
     out: Floats,
-    knobs: Floats,
 ) -> None:
     """Fill `out` with each set's drawn position and its probability; or, given no `rng`, with each
     pair's expected reward and its score."""
     state, row = unpinned(kind, address), 0
     width = layout.context_slots.size + layout.candidate_slots.size + len(layout.relations)
-    pair, rewards = state.work.pair[:width], scratch.numbers[_REWARDS]
+    pair = state.work.pair[:width]
     for i in range(len(sets.bounds)):
         candidates = sets.candidates[sets.bounds[i, 0] : sets.bounds[i, 1]]
+        each, top = _weighed(scratch.numbers, len(candidates)), -np.inf
         place_context(layout, sets.contexts[i], pair)
-        top = _score(state, layout, candidates, pair, scratch)
+        for k in range(len(candidates)):
+            place_candidate(layout, candidates[k], pair)
+            _predict(state, pair, k, each, scratch)
+            top = max(top, each.rewards[k])
         if rng.size:
-            odds = scratch.numbers[_ODDS][: len(candidates)]
-            _set_odds(state, scratch, odds, knobs)
-            position, out[i, 1] = choose(rng, odds)
+            _set_odds(state, each, scratch)
+            position, out[i, 1] = choose(rng, each.odds)
             out[i, 0] = position
             place_candidate(layout, candidates[position], pair)
-            mark(state.controls.marks, pair, rewards[position] < top)
+            mark(state.controls.marks, pair, each.rewards[position] < top)
             state.controls.live[0] = True
         else:
             for k in range(len(candidates)):
-                out[row, 0], out[row, 1] = rewards[k], scratch.numbers[_SCORES, k]
+                out[row, 0], out[row, 1] = each.rewards[k], each.scores[k] + math.log(each.units[k])
                 row += 1
 
 
 @kernel
-def _score(
-    state: RuleBanditState, layout: Layout, candidates: Floats, pair: Floats, scratch: SetScratch
-) -> float:
-    """Predict each pair, and return the highest expected reward."""
-    prediction, numbers, top = state.work.prediction, scratch.numbers, -np.inf
-    for k in range(len(candidates)):
-        place_candidate(layout, candidates[k], pair)
-        predict(state.rules, state.effects, state.experts, state.tails, pair, prediction)
-        body = unscaled(state.link, logistic(prediction.scores[0]))
-        numbers[_REWARDS, k] = body + tail_mean(state.tails, prediction.leaves, 0, 0.0)
-        numbers[_SCORES, k], top = prediction.scores[0], max(top, numbers[_REWARDS, k])
-        numbers[_COSTS, k] = -tail_mean(state.tails, prediction.leaves, 0, config.TAIL_OPTIMISM)
-        numbers[_ID_VARIANCES, k] = effect_of(state.effects, pair[KEY_SLOT])[1]
-        numbers[_TRIES, k] = np.inf
-        for j in range(scratch.held.shape[1]):
-            scratch.held[k, j] = False
-        for j in prediction.active[: prediction.active_count[0]]:
-            scratch.held[k, j] = True
-            numbers[_TRIES, k] = min(numbers[_TRIES, k], state.rules.tries[j, 0])
-        for j in range(prediction.attributes.size):
-            scratch.attributes[k, j] = prediction.attributes[j]
-    return float(top)
+def _weighed(rows: Floats, n: int) -> _Weighed:
+    return _Weighed(
+        rows[0][:n], rows[1][:n], rows[2][:n], rows[3][:n], rows[4][:n],
+        rows[5][:n], rows[6][:n], rows[7][:n], rows[8][:n], rows[9][:n],
+    )  # fmt: skip
 
 
 @kernel
-def _set_odds(state: RuleBanditState, scratch: SetScratch, odds: Floats, knobs: Floats) -> None:
-    size, numbers, work, experts = odds.size, scratch.numbers, state.work, state.experts
-    scores, costs = numbers[_SCORES][:size], numbers[_COSTS][:size]
-    ids, own = numbers[_ID_VARIANCES], numbers[_LINEAR_VARIANCES]
-    fraction = linear_fraction(experts.stacking.weights)
-    projected, gain = work.experts.projected, work.experts.projected_gain
-    if fraction:
-        covariance, values = experts.linear[INDEPENDENT].covariance[0], work.prediction.features
-        project(experts.crosses, covariance, values, work.experts.halfway, projected)
-    for k in range(size):
-        own[k] = _linear_variance(projected, scratch.attributes[k], gain) if fraction else 0.0
-        scores[k] += fraction * knobs[3] * math.sqrt(own[k])
-        scores[k] += (1.0 - fraction) * knobs[7] * math.sqrt(ids[k])
-        if knobs[9]:
-            scores[k] += (
-                (1.0 - fraction)
-                * knobs[9]
-                * math.sqrt(
-                    ids[k]
-                    + difference_variance(
-                        state.rules, scratch.held[k], scratch.held[k][:0], work.differing
-                    )
-                )
-            )
-    leader = leader_of(state.link, scores, costs, state.buffer.room.greedy[:0])
+def _predict(
+    state: RuleBanditState, pair: Floats, k: int, each: _Weighed, scratch: SetScratch
+) -> None:
+    prediction, tails = state.work.prediction, state.tails
+    predict(state.rules, state.effects, state.experts, tails, pair, prediction)
+    each.scores[k], each.units[k] = prediction.scores[0], unit(state.exposure, pair)
+    body = unscaled(state.link, logistic(prediction.scores[0]))
+    each.rewards[k] = each.units[k] * (body + tail_mean(tails, prediction.leaves, 0, 0.0))
+    each.costs[k] = -tail_mean(tails, prediction.leaves, 0, config.TAIL_OPTIMISM)
+    each.id_variances[k] = effect_of(state.effects, pair[KEY_SLOT])[1]
+    for j in range(scratch.held.shape[1]):
+        scratch.held[k, j] = False
+    for j in prediction.active[: prediction.active_count[0]]:
+        scratch.held[k, j] = True
+    for j in range(prediction.attributes.size):
+        scratch.attributes[k, j] = prediction.attributes[j]
 
-    if fraction:
-        _linear_variance(projected, scratch.attributes[leader], gain)
-    uncertainty = Uncertainty(
-        numbers[_VARIANCES][:size], numbers[_ZEROS][:size], numbers[_TRIES][:size]
-    )
-    for k in range(size):
-        rules = difference_variance(
-            state.rules, scratch.held[k], scratch.held[leader], work.differing
-        )
-        linear = own[k] + own[leader] - 2.0 * dot(gain, scratch.attributes[k]) if fraction else 0.0
-        rules += knobs[8] * (ids[k] + ids[leader])
-        uncertainty.variances[k] = (1.0 - fraction) * rules + fraction * knobs[4] * max(linear, 0.0)
-        uncertainty.optimism[k] = 0.0
-        uncertainty.tries[k] *= knobs[2]
-    usual, rivals = state.exploration, max(size - 1, 1)
-    exploration = Exploration(
-        usual.moments,
-        usual.signal_variance,
-        0.0,
-        usual.sharpness * knobs[0],
-        usual.age * knobs[1] * size / math.sqrt(min(size, 20)),
-        usual.min_odds,
-        usual.vigilance / rivals,
-        usual.has_ceiling,
-        usual.affordable_loss,
-    )
-    find_odds(
-        exploration,
-        state.link,
-        scores,
-        costs,
-        leader,
-        uncertainty,
-        knobs[6] * (1.0 - fraction),
-        odds,
-    )
-    _thin_crowd(scores, costs, leader, odds, knobs[5])
+
+@kernel
+def _set_odds(state: RuleBanditState, each: _Weighed, scratch: SetScratch) -> None:
+    link, odds, usual = state.link, each.odds, state.exploration
+    fraction, rivals = linear_fraction(state.experts.stacking.weights), max(odds.size - 1, 1)
+    leader = _hopeful_leader(state, fraction, each, scratch)
+    _set_gap_variances(state, fraction, leader, each, scratch)
+    lead = unscaled(link, logistic(each.scores[leader]))
+    for k in range(odds.size):  # a rival ties where its own units would earn the leader's hope
+        each.costs[k] += each.hopes[leader] / each.units[k] - lead
+    each.costs[leader] = 0.0
+    uncertainty = Uncertainty(each.gap_variances, each.zeros, each.zeros)
+    exploration = _for_set(usual, odds.size, state.variety, state.ordered)
+    find_odds(exploration, link, each.scores, each.costs, leader, uncertainty, 0.0, odds)
+    _thin_crowd(each.hopes, leader, odds)
     least = max(usual.min_odds, probe_odds(state.monitor, 0)) / rivals
-    for k in range(size):
+    for k in range(odds.size):
         odds[k] = max(odds[k], least)
     spread_odds(odds, state.buffer.room.greedy[:0], state.controls.explore)
 
 
 @kernel
-def _thin_crowd(scores: Floats, costs: Floats, leader: int, odds: Floats, crowd: float) -> None:
-    """Those that tie with the leader share its odds."""
+def _for_set(usual: Exploration, size: int, variety: int, ordered: bool) -> Exploration:
+    change = 1.0 - min(size / max(variety, 1), 1.0)  # about how much of a set is not in the next
+    change = max(change, 0.0 if ordered else config.LEAST_CHANGE)
+    ageing = config.SET_AGEING + config.CHANGE_AGEING * change
+    return Exploration(
+        usual.moments,
+        usual.signal_variance,
+        0.0,
+        usual.sharpness * (1.0 + config.CHANGE_SHARPENING * change),
+        usual.age * ageing * size / math.sqrt(min(size, config.USUAL_SET)),
+        usual.min_odds,
+        usual.vigilance / max(size - 1, 1),
+        usual.has_ceiling,
+        usual.affordable_loss * (1.0 - change),
+    )
+
+
+@kernel
+def _hopeful_leader(
+    state: RuleBanditState, fraction: float, each: _Weighed, scratch: SetScratch
+) -> int:
+    """Add the optimism to each score, and return the best candidate."""
+    work, experts, leader = state.work.experts, state.experts, 0
+    if fraction:
+        covariance = experts.linear[INDEPENDENT].covariance[0]
+        features = state.work.prediction.features
+        project(experts.crosses, covariance, features, work.halfway, work.projected)
+    for k in range(each.scores.size):
+        held, attributes, linear = scratch.held[k], scratch.attributes[k], 0.0
+        if fraction:
+            linear = quadratic_form(work.projected, attributes, work.projected_gain)
+        rules = difference_variance(state.rules, held, held[:0], state.work.differing)
+        each.linear_variances[k] = linear
+        each.scores[k] += fraction * config.LINEAR_OPTIMISM * math.sqrt(linear)
+        each.scores[k] += (
+            (1.0 - fraction) * config.RULES_OPTIMISM * math.sqrt(rules + each.id_variances[k])
+        )
+        rate = unscaled(state.link, logistic(each.scores[k])) - each.costs[k]
+        each.hopes[k] = each.units[k] * rate
+        leader = k if each.hopes[k] > each.hopes[leader] else leader
+    return leader
+
+
+@kernel
+def _set_gap_variances(
+    state: RuleBanditState,
+    fraction: float,
+    leader: int,
+    each: _Weighed,
+    scratch: SetScratch,
+) -> None:
+    work, own, ids, held = (
+        state.work.experts,
+        each.linear_variances,
+        each.id_variances,
+        scratch.held,
+    )
+    if fraction:
+        quadratic_form(work.projected, scratch.attributes[leader], work.projected_gain)
+    for k in range(own.size):
+        rules = difference_variance(state.rules, held[k], held[leader], state.work.differing)
+        each.gap_variances[k] = (1.0 - fraction) * (rules + ids[k] + ids[leader])
+        if fraction:
+            linear = own[k] + own[leader] - 2.0 * dot(work.projected_gain, scratch.attributes[k])
+            each.gap_variances[k] += fraction * config.SET_LINEAR_VARIANCE * max(linear, 0.0)
+
+
+@routine
+def _thin_crowd(hopes: Floats, leader: int, odds: Floats) -> None:
+    """Those that tie with the leader are a crowd too."""
     ties = total = most = 0.0
     for k in range(odds.size):
-        if scores[k] == scores[leader] and costs[k] == costs[leader]:
+        if hopes[k] == hopes[leader]:
             ties += 1.0
         else:
             total, most = total + odds[k], max(most, odds[k])
     for k in range(odds.size):
-        if scores[k] == scores[leader] and costs[k] == costs[leader]:
-            odds[k] = min(crowd / ties, 1.0)
+        if hopes[k] == hopes[leader]:
+            odds[k] = min(config.CROWD / ties, 1.0)
         else:
-            odds[k] *= min(crowd * most / total, 1.0)
-
-
-@routine
-def _linear_variance(projected: Singles, attributes: Singles, gain: Singles) -> float:
-    """Put Cv in `gain`, and return v'Cv."""
-    for j in range(gain.size):
-        gain[j] = 0.0
-    for i in range(gain.size):
-        value, row = attributes[i], projected[i]
-        if value != 0.0:
-            for j in range(gain.size):
-                gain[j] += value * row[j]
-    return max(dot(gain, attributes), 0.0)
+            odds[k] *= min(config.CROWD * most / total, 1.0)

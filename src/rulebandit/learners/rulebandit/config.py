@@ -55,6 +55,8 @@ LENGTH_DISCOUNT = 0.72  # of a long term's cost; less finds interactions sooner,
 DISCOUNT_FADES_AT = 45  # terms; more lets a large model grow on
 SHARED_ODDS_ONLINE = 0.05  # online, a term of all actions is easily confused with the policy
 PRECISE_DISPERSION = 0.1  # but not where rewards have less noise than this
+PAIR_ODDS, PAIR_DISCOUNT = 0.5, 0.82  # for pairs, where a false term also steers what is tried
+ID_COST = 3.0  # nats more for an id in a longer term; less lets it stand in for attributes
 IDLE_FRACTION = 0.15  # a literal that excludes fewer rows is charged; more drops true exceptions
 IDLE_FLOOR = 0.001  # bounds that charge
 ROOT_PRECISION = 0.1  # less frees the overall level, and conditions the regression worse
@@ -122,7 +124,7 @@ REPLAY_TRIAL_ROWS = 5000  # for an expert that has yet to show its worth
 # The kernel expert. More support vectors follow finer boundaries, and each costs time at each step.
 MAX_SUPPORT = 3072
 MIN_SUPPORT, SUPPORT_CELLS = 500, 100_000  # with many actions: 500 + 100,000 / actions
-PAIR_SUPPORT = 600  # each costs time for every candidate
+MIN_PAIR_SUPPORT, PAIR_SUPPORT_CELLS = 500, 10_000  # for pairs: 500 + 10,000 / candidates taken
 MIN_SURPRISE = 0.03  # the least error for which a row is kept
 REVISITS, MANY_SUPPORT = 2, 400  # old vectors solved again per new one; past so many, one
 EVICTION_DRAWS = 8  # more evict a weaker vector, and cost time
@@ -132,15 +134,16 @@ MAX_KERNEL_VARIANCE = 3.0  # of the prior variance; more fits single rows harder
 BASE_FEATURE_WEIGHT = 0.6  # less ignores the columns that other parts find useless
 
 # The linear expert's inputs for a pair. More cross more columns; time grows with their square.
-MAX_INPUTS = 256
+MAX_INPUTS = 224
 SQUARE_WORTH = 0.5  # of a number's own, in the choice of inputs; more follows more curves
 MAX_ID_FEATURES = 40  # so few ids are features too; more suit a lasting catalogue, and cost time
 KIND_VARIANCE = 0.1  # of the prior variance, for each kind of input; more learns trends, and noise
 # Of that, for attributes, squares, ids, relations and the context; then the first four crossed.
-KIND_SHARES = (1.0, 0.3, 0.3, 0.3, 1.0, 1.0, 0.3, 0.3, 0.3)
+KIND_SHARES = (1.0, 0.05, 0.3, 0.2, 1.0, 1.0, 0.025, 0.3, 0.3)
 MIN_SPREAD = 0.25  # of a kind's inputs, so that one rare flag does not get a vast variance
-GROUP_PRIOR_COUNTS = (1.0, 3.0, 3.0)  # by kind, then each side's column; fewer select harder
-GROUPED_NEWTON_STEPS, EVIDENCE_STEPS = 2, 3  # more converge further, and cost time
+GROUP_PRIOR_COUNTS = (1.0, 5.0, 5.0)  # by kind, then each side's column; fewer select harder
+GROUPED_NEWTON_STEPS, EVIDENCE_STEPS = 3, 2  # more converge further, and cost time
+MIN_EVIDENCE_ROWS = 200  # with fewer the guess stands anyway, and one step is taken
 GROUPED_WORK = 5e8  # rows times inputs squared, which bounds the pause
 
 # The effects of ids.
@@ -149,15 +152,27 @@ EFFECT_PRIOR_COUNT = 4.0  # ids that this guess counts for
 MAX_EFFECT_STEP = 1.5  # more settles an extreme id sooner, and may overshoot
 PLACES_PER_ID, SPARE_PLACES = 4, 512  # more hold more new ids between refits, and take memory
 
+# The curve along an ordered attribute. Its variances are multiples of the link's prior variance.
+MAX_CURVE_STEPS = 32  # more are smoother, and cost time for each candidate
+CURVE_SLOPE, CURVE_BEND = 16.0, 6.0  # more follow a steeper or a more bent curve, and noise
+CURVE_LENGTH = 0.3  # of the range; less bends more sharply
+MIN_CURVE_STEPS = 4
+
+# The exposure.
+MIN_EXPOSURE_ROWS, EXPOSURE_ROWS = 8, 2000  # paid rows; fewer take one sooner, and by chance
+MIN_UNPAID = 0.1  # of rewards; with fewer, the attribute is as well learned as any trend
+EXPOSURE_GAIN = 0.4  # of the variance; more takes a looser proportion, and switches more often
+
 # Relations. Readier tests find them sooner, and give the search more junk to weigh.
 MAX_RELATIONS, NEW_RELATIONS = 24, 2  # in all, and at one refit
+SCALE_TAIL, SCALE_OVERLAP = 0.1, 0.1  # of rows, and of the wider range; less compares more
 RELATION_MARGIN = 1.0  # of z^2
 MIN_RELATION_ROWS, MIN_RELATED_ROWS = 12, 3  # in all, and on each side of a relation
 RELATION_ROWS, RELATION_CELLS = 16_000, 1_500_000  # more find a weaker one, and cost time
 
 # The sample of sets. More judge a scorecard better, and take memory.
 SAMPLED_PAIRS, SAMPLED_CELLS, MIN_SAMPLED_PAIRS = 100_000, 1_000_000, 2000
-MAX_SAMPLED_SET = 200
+SAMPLED_SETS, MAX_SAMPLED_SET = 10_000, 200
 MIN_SAMPLE_RATE = 1 / 32  # less spans a longer past
 MADE_UP_SET = 10  # candidates for each context, where no set was heard of
 MARKS = 8192  # explored pairs; more outlast a longer wait for rewards
@@ -165,6 +180,7 @@ MARKS = 8192  # explored pairs; more outlast a longer wait for rewards
 # Stacking.
 MIN_RULES_WEIGHT = 0.04  # more keeps the terms in play, and dilutes a better expert
 FIRST_RULES_WEIGHT = 0.5
+FIRST_PAIR_WEIGHTS = (0.2, 0.6, 0.2)  # of the rules, the linear expert and the kernel
 FIRST_WEIGHT_VARIANCE, WOKEN_WEIGHT_VARIANCE = 0.05, 0.01  # more adapts sooner, and is noisier
 WEIGHT_DIFFUSION = 2e-5  # the variance that each error adds; likewise
 CENTRED_STEPS = 10_000  # sooner steadies the forecasts' level, and hampers early learning
@@ -195,6 +211,16 @@ MIN_VIGILANCE_ODDS, AFFORDABLE_LOSS = 0.005, 10  # of those within so many devia
 MOSTLY_NOTHING = 0.9  # of rewards that are 0, past which no loss can be judged against them
 MAX_VIGILANCE_ODDS = 0.015  # of all the others, where they cost next to nothing
 TRICKLE = 0.002  # of traffic, once rows have been forgotten, so that evidence is renewed
+
+# Exploration among candidates.
+VARIETY_ROWS = 2000  # more count a larger catalogue, and cost time
+CHANGE_SHARPENING = 4.0  # more is greedier where the sets change
+LEAST_CHANGE = 0.4  # unless candidates lie on a curve, whose neighbours must be tried
+SET_AGEING, CHANGE_AGEING = 2.0, 10.0  # more lower the floor under the odds, always and there
+USUAL_SET = 20  # a larger one gets no more of that floor in all
+RULES_OPTIMISM, LINEAR_OPTIMISM = 0.4, 1.0  # standard deviations
+SET_LINEAR_VARIANCE = 0.05  # of the linear expert's own, since optimism explores too
+CROWD = 8.0  # more lets many rivals, new ones too, take more of the traffic
 
 # Drift. Readier tests adapt sooner, and more often probe or forget for nothing.
 MIN_DRIFT_ROWS = 300  # with fewer, there is little to unlearn

@@ -32,8 +32,7 @@ from rulebandit.learners.rulebandit.model.stacking import (
 from rulebandit.learners.rulebandit.replay_buffer import ReplayBuffer, Rows
 from rulebandit.learners.rulebandit.search.term_search import TermSearch
 from rulebandit.tables.binning import Binning
-from rulebandit.tables.candidates import ID, PREFIX
-from rulebandit.tables.pairs import Key, Relation, slots_of
+from rulebandit.tables.pairs import Key, Relation, id_slots, slots_of
 from rulebandit.tables.schema import Field
 
 
@@ -53,6 +52,7 @@ def refit_experts(
     rules: RuleEnsemble,
     buffer: ReplayBuffer,
     link: Link,
+    variety: int,
 ) -> tuple[Experts, Trials]:
     rows, steps, actions = buffer.rows, buffer.steps, rules.tries.shape[1]
     columns = len(search.binning.slots)
@@ -78,7 +78,10 @@ def refit_experts(
         if fresh := _with_new_features(experts, fields, search, rows, link, relevance):
             experts, vectors = fresh, transformed(fresh.features, rows.contexts[places]).T
     most = min(config.MAX_SUPPORT, config.MIN_SUPPORT + config.SUPPORT_CELLS // actions)
-    most = config.PAIR_SUPPORT if len(experts.crosses.factors) else most
+    if variety:  # each vector costs time for every candidate
+        most = min(
+            config.MAX_SUPPORT, config.MIN_PAIR_SUPPORT + config.PAIR_SUPPORT_CELLS // variety
+        )
     room = max(min(len(kept) + rows.size // 2 + 4, most), len(kept))
     kernel = new_kernel(actions, _feature_weights(experts, relevance, columns), room, link.level)
     inherit(kernel, old, kept, vectors, scaled(link, rows.rewards[places]))
@@ -137,7 +140,7 @@ def _with_base(relevance: Floats, fields: list[Field], binning: Binning) -> Floa
     based = relevance + config.BASE_RELEVANCE
     based[[slot for slot in slots_of(fields, Relation) if not relevance[slot]]] = 0
     many = binning.slots[binning.sizes > config.MAX_ID_FEATURES]
-    based[[slot for slot in many if fields[slot].name == PREFIX + ID]] = 0
+    based[[slot for slot in id_slots(fields) if slot in many]] = 0
     return based
 
 

@@ -19,6 +19,7 @@ from rulebandit.core.arrays import Floats
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.model.action_coding import code
 from rulebandit.learners.rulebandit.model.effects import effect_of
+from rulebandit.learners.rulebandit.model.exposure import units
 from rulebandit.learners.rulebandit.model.link import logistic, unscaled
 from rulebandit.learners.rulebandit.model.prediction import Prediction
 from rulebandit.learners.rulebandit.model.stacking import KERNEL, LINEAR, RULES
@@ -74,9 +75,15 @@ def explanation(
 def explanation_among(
     state: RuleBanditState, schema: Schema, names: Sequence[Any], pairs: Floats
 ) -> Explanation:
-    outlooks: dict[Any, Outlook] = {}
-    for name, pair in zip(names, pairs, strict=True):
-        outlooks |= explanation(state, schema, [name], pair)
+    outlooks, exposure = {}, state.exposure
+    for name, pair, size in zip(names, pairs, units(exposure, pairs).tolist(), strict=True):
+        ((rate, terms),) = explanation(state, schema, [name], pair).values()
+        terms = {term: effect * size for term, effect in terms.items()}
+        for slot in exposure.slots:
+            terms[f"(in proportion to {schema.fields[slot].name})"] = rate * (
+                size - exposure.typical
+            )
+        outlooks[name] = Outlook(rate * size, dict(sorted(terms.items(), key=lambda t: -abs(t[1]))))
     return Explanation(sorted(outlooks.items(), key=lambda entry: -entry[1].reward))
 
 

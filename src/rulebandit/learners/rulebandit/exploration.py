@@ -31,7 +31,7 @@ from rulebandit.core.jit import kernel, routine
 from rulebandit.core.learning import permits
 from rulebandit.core.shapes import NonNegative, Positive, Shape
 from rulebandit.learners.rulebandit import config
-from rulebandit.learners.rulebandit.model.linear import Linear, linear_variance
+from rulebandit.learners.rulebandit.model.linear import Linear, quadratic_form
 from rulebandit.learners.rulebandit.model.link import Link, logistic, logit, scaled, unscaled
 from rulebandit.learners.rulebandit.model.stacking import LINEAR, RULES
 from rulebandit.learners.rulebandit.replay_buffer import ReplayBuffer
@@ -138,9 +138,10 @@ def add_linear_uncertainty(
 
         optimism_a = fraction * 2.5 * (sqrt(v_a) - sqrt(v_leader))
     """
-    leading = linear_variance(linear, values, leader, gain) if fraction else 0.0
+    leading = quadratic_form(linear.covariance[leader], values, gain) if fraction else 0.0
     for a in range(out.variances.size):
-        own = linear_variance(linear, values, a, gain) if fraction and a != leader else leading
+        rival = fraction > 0.0 and a != leader
+        own = quadratic_form(linear.covariance[a], values, gain) if rival else leading
         kept = (1.0 - fraction) * max(out.variances[a], 0.0)
         out.variances[a] = kept + fraction * config.LINEAR_VARIANCE * (leading + own)
         out.optimism[a] = fraction * config.OPTIMISM * (math.sqrt(own) - math.sqrt(leading))

@@ -5,7 +5,7 @@ stacking weights need forecasts that were made before their rewards were known. 
 join a last few searches, since the rows at hand may not be enough to find them afresh.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -21,7 +21,9 @@ from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.expert_refit import Trials
 from rulebandit.learners.rulebandit.fit import Fit, first_fit, holding
 from rulebandit.learners.rulebandit.model.action_coding import SHARED
-from rulebandit.learners.rulebandit.refit import refitted, studied, with_effects
+from rulebandit.learners.rulebandit.model.exposure import units
+from rulebandit.learners.rulebandit.pair_refit import with_effects
+from rulebandit.learners.rulebandit.refit import refitted, studied
 from rulebandit.learners.rulebandit.replay_buffer import Rows
 from rulebandit.learners.rulebandit.search.pool import blank_pool, joined, root_pool
 from rulebandit.learners.rulebandit.search.term_search import believed, rebinned
@@ -57,19 +59,20 @@ class KnownModel(NamedTuple):
     intercepts: Floats
     stacking: Floats  # each part's weight
     terms: list[KnownTerm]
+    per: Sequence[int] = ()  # the slot of the exposure, if there is one
 
 
 def model_of(fit: Fit) -> KnownModel:
     link, rules = fit.state.link, fit.state.rules
     intercepts = rules.mean[: rules.tries.shape[1]] + rules.weights[0]
-    return KnownModel(
-        link.low, link.span, intercepts, fit.state.experts.stacking.weights, terms_of(fit)
-    )
+    weights, per = fit.state.experts.stacking.weights, fit.state.exposure.slots.tolist()
+    return KnownModel(link.low, link.span, intercepts, weights, terms_of(fit), per)
 
 
 def evidence_of(fit: Fit, offers: Any) -> Evidence:
     buffer, slots = fit.state.buffer, offers.contexts.shape[1]
     rows = buffer.rows._replace(contexts=np.ascontiguousarray(buffer.rows.contexts[:, :slots]))
+    rows = rows._replace(rewards=rows.rewards * units(fit.state.exposure, rows.contexts))
     return Evidence(fit.state.controls, rows, offers, buffer.steps, fit.studied)
 
 
@@ -106,6 +109,8 @@ def with_model(fit: Fit, model: KnownModel, fields: list[Field]) -> Fit:
     terms = sorted(model.terms, key=lambda term: term.action)
     seeded = _with_terms(fit._replace(search=fit.search._replace(pool=root_pool())), terms, fields)
     if not fit.state.buffer.filled[0] or seeded.search.pool.size <= len(terms):
+        return fit
+    if [*model.per] != fit.state.exposure.slots.tolist():
         return fit
     link, level = fit.state.link._replace(low=model.low, span=model.span), model.intercepts.mean()
     mean = np.concatenate([model.intercepts - level, [level], [term.weight for term in terms]])

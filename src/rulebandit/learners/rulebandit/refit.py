@@ -25,18 +25,21 @@ from rulebandit.learners.rulebandit.drift.rise import risen
 from rulebandit.learners.rulebandit.expert_refit import Trials, refit_experts
 from rulebandit.learners.rulebandit.exploration import next_exploration
 from rulebandit.learners.rulebandit.fit import FIRST_ROWS, Fit, in_time, thinned
-from rulebandit.learners.rulebandit.model.effects import effects_of, fit_effects
+from rulebandit.learners.rulebandit.model.effects import effects_of
 from rulebandit.learners.rulebandit.model.experts import no_experts
 from rulebandit.learners.rulebandit.model.link import (
     Link,
-    expit,
     fit_link,
-    scaled,
-    scores_of,
-    unscaled,
 )
 from rulebandit.learners.rulebandit.model.stacking import RULES
+from rulebandit.learners.rulebandit.pair_refit import (
+    in_best_units,
+    ordering_slot,
+    variety_of,
+    with_effects,
+)
 from rulebandit.learners.rulebandit.replay_buffer import Rows
+from rulebandit.learners.rulebandit.search.curve import NO_CURVE
 from rulebandit.learners.rulebandit.search.gram import Design
 from rulebandit.learners.rulebandit.search.tail_trees import unconfirmed
 from rulebandit.learners.rulebandit.search.term_search import (
@@ -51,8 +54,9 @@ from rulebandit.tables.schema import Field
 
 def refitted(fit: Fit, fields: list[Field], limit: int | None) -> Fit:
     """With no `limit` on the rows, none is forgotten: neither for room, nor for a change."""
+    fresh = int(fit.state.buffer.filled[0]) - len(fit.search.bins)
+    fit = _with_exposure(fit, fields)
     state = fit.state
-    fresh = int(state.buffer.filled[0]) - len(fit.search.bins)
     if limit and state.buffer.filled[0] > limit:
         fit = thinned(fit, fields, limit)
     elif not len(fit.search.bins):  # compile now, with the rest, and not when the buffer fills
@@ -82,14 +86,22 @@ def refitted(fit: Fit, fields: list[Field], limit: int | None) -> Fit:
 
     state = fit.state
     experts, trials = refit_experts(
-        state.experts, fit.trials, fields, fit.search, state.rules, state.buffer, state.link
+        state.experts,
+        fit.trials,
+        fields,
+        fit.search,
+        state.rules,
+        state.buffer,
+        state.link,
+        state.variety,
     )
     on_trial = state.buffer.steps < trials.woken_at + config.TRIAL_STEPS
-    return _scheduled(fit._replace(trials=trials).with_state(experts=experts), on_trial)
+    return _scheduled(fit._replace(trials=trials).with_state(experts=experts), fields, on_trial)
 
 
 def studied(fit: Fit, fields: list[Field]) -> Fit:
     """Search a log many times over, and sample at length at the end."""
+    fit = _with_exposure(fit, fields)
     for turn in range(config.STUDY_SEARCHES):
         if turn in config.STUDY_REBINS:
             fit = fit._replace(search=rebinned(fit.search, fields, fit.state.buffer))
@@ -99,7 +111,7 @@ def studied(fit: Fit, fields: list[Field]) -> Fit:
         fit, _ = _searched(fit, fields, effort)
     rows = fit.state.buffer.rows
     rows.forecasts[:] = rows.fits
-    return _scheduled(fit, on_trial=False)
+    return _scheduled(fit, fields, on_trial=False)
 
 
 def _searched(fit: Fit, fields: list[Field], effort: Effort) -> tuple[Fit, Design]:
@@ -108,21 +120,17 @@ def _searched(fit: Fit, fields: list[Field], effort: Effort) -> tuple[Fit, Desig
     link = fit_link(rows.rewards, rows.fits, rows.actions)
     effects = fit.state.effects
     offsets = effects_of(effects, rows.contexts[:, KEY_SLOT]) if effects.keys.size else None
-    search, rules, design = searched(fit.search, fields, buffer, link, actions, effort, offsets)
+    search, rules, design = searched(
+        fit.search, fields, buffer, link, actions, effort, offsets, ordering_slot(fit, fields)
+    )
     fit = fit._replace(search=search).with_state(link=link, rules=rules)
     return with_effects(fit), design
 
 
-def with_effects(fit: Fit) -> Fit:
-    """With the ids' effects fitted to what the terms leave, and added to the rows' `fits`."""
-    state, link, rows = fit.state, fit.state.link, fit.state.buffer.rows
-    if not state.controls.among_candidates:
-        return fit
-    keys, scores = rows.contexts[:, KEY_SLOT], scores_of(link, rows.fits)
-    y = scaled(link, rows.rewards)
-    effects = fit_effects(state.effects, link, keys, scores, y, rows.weights)
-    rows.fits[:] = unscaled(link, expit(scores + effects_of(effects, keys)))
-    return fit.with_state(effects=effects)
+def _with_exposure(fit: Fit, fields: list[Field]) -> Fit:
+    """What was fitted in other units is void."""
+    rescaled = in_best_units(fit, fields)
+    return fit if rescaled is fit else _restarted(rescaled, fields, 0)
 
 
 def _online_effort(fit: Fit) -> Effort:
@@ -132,9 +140,11 @@ def _online_effort(fit: Fit) -> Effort:
     for the leader's own, it would leave the others' estimates confidently wrong.
     """
     payoff, precise = fit.payoff, fit.state.link.dispersion < config.PRECISE_DISPERSION
-    breadth, discount = 1 + config.PAYOFF_EFFORT * payoff, config.LENGTH_DISCOUNT / (1 + payoff)
-    shared_odds = 1.0 if precise else config.SHARED_ODDS_ONLINE
-    return Effort(breadth, discount, shared_odds, config.ONLINE_PASSES)
+    discount, shared_odds = config.LENGTH_DISCOUNT, 1.0 if precise else config.SHARED_ODDS_ONLINE
+    if fit.state.controls.among_candidates:
+        discount, shared_odds = config.PAIR_DISCOUNT, config.PAIR_ODDS
+    breadth = 1 + config.PAYOFF_EFFORT * payoff
+    return Effort(breadth, discount / (1 + payoff), shared_odds, config.ONLINE_PASSES)
 
 
 def _next_payoff(fit: Fit, old_fits: Floats, fresh: int) -> float:
@@ -199,7 +209,7 @@ def _searched_again(fit: Fit, fields: list[Field]) -> Fit:
     return fit
 
 
-def _scheduled(fit: Fit, on_trial: bool) -> Fit:
+def _scheduled(fit: Fit, fields: list[Field], on_trial: bool) -> Fit:
     """Set the exploration and the next refit, and make room for the rows until then."""
     state = fit.state
     buffer, link, rows = state.buffer, state.link, state.buffer.rows
@@ -218,6 +228,9 @@ def _scheduled(fit: Fit, on_trial: bool) -> Fit:
         latest=min(size + max(FIRST_ROWS, growth), buffer.room.size),
     )
     exploration = next_exploration(state.exploration, link, buffer, actions)
+    fit = fit.with_state(
+        variety=variety_of(rows, fields), ordered=ordering_slot(fit, fields) != NO_CURVE
+    )
     return fit.with_state(buffer=buffer, schedule=schedule, exploration=exploration).ready()
 
 

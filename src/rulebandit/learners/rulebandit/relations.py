@@ -15,7 +15,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats, Ints
+from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.jit import entry
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.fit import Fit
@@ -67,9 +67,7 @@ def _promising(fit: Fit, schema: PairSchema) -> Iterator[Relation]:
         return
     cells = np.stack([schema.comparable(s, rows.contexts[:, s]) for s in range(len(fields))])
     couples = np.stack([np.take(sides[0], own), np.take(sides[1], other)], 1)
-    low, high = np.fmin.reduce(cells, 1), np.fmax.reduce(cells, 1)
-    overlap, varied = low[couples] <= high[couples[:, ::-1]], low[couples] < high[couples]
-    couples = couples[(overlap & varied).all(1)]
+    couples = couples[_on_one_scale(cells, couples) | (kinds[couples[:, 0]] == "text")]
     most = max(config.RELATION_CELLS // rows.size, 1)
     couples = np.roll(couples, -buffer.steps * most, 0)[:most]  # the others get their turn later
     p = scaled(link, rows.fits)
@@ -87,6 +85,17 @@ def _promising(fit: Fit, schema: PairSchema) -> Iterator[Relation]:
         if attribute not in seen and new.name not in schema.slots:
             seen.add(attribute)
             yield new
+
+
+def _on_one_scale(cells: Floats, couples: Ints) -> Flags:
+    """Whether the middles of two columns overlap, and neither is far the narrower. Otherwise their
+    comparison says little more than a threshold on one of them."""
+    ordered = np.sort(cells[:, :: 1 + cells.shape[1] // config.COVERAGE_SAMPLE_ROWS])
+    last = np.count_nonzero(ordered == ordered, axis=1) - 1
+    ranks = np.rint(np.outer(last, [config.SCALE_TAIL, 1 - config.SCALE_TAIL])).astype(np.intp)
+    low, high = np.take_along_axis(ordered, ranks, 1).T[:, couples]
+    common = high.min(1) - low.max(1)
+    return np.asarray(common > config.SCALE_OVERLAP * (high - low).max(1))
 
 
 @entry

@@ -5,13 +5,14 @@ keeping every so-manieth, but falls in step with no cycle in the traffic. When t
 the rate halves, down to a floor; after that the oldest sets leave.
 """
 
+from collections import deque
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.learners.rulebandit import config
-from rulebandit.tables.candidates import spans
 from rulebandit.tables.pairs import CodedSets, PairSchema
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -32,58 +33,58 @@ class SampledSets(NamedTuple):
         return SampledSets._make(column[which] for column in self)
 
 
+class _Kept(NamedTuple):
+    pairs: Floats
+    number: int
+    step: int
+
+
 class SetSample:
     def __init__(self, heard: int = 0, rate: float = 1.0) -> None:
         self.heard, self.rate = heard, rate
-        self._blocks: list[SampledSets] = []
+        self._kept: deque[_Kept] = deque()
         self._pairs = 0
 
-    def holding(self, kept: SampledSets) -> "SetSample":
+    def holding(self, sampled: SampledSets) -> "SetSample":
         """A sample of these sets, which goes on as this one would."""
-        sample = SetSample(self.heard, self.rate)
-        sample._blocks, sample._pairs = [kept], len(kept.sets)
+        sample, (pairs, numbers, steps) = SetSample(self.heard, self.rate), sampled
+        for start, end in pairwise(sampled.starts.tolist()):
+            sample._kept.append(_Kept(pairs[start:end].copy(), numbers[start], steps[start]))
+        sample._pairs = len(pairs)
         return sample
 
     def add(self, schema: PairSchema, sets: CodedSets, step: int) -> None:
-        most = min(config.SAMPLED_PAIRS, config.SAMPLED_CELLS // len(schema.fields))
-        most = max(most, config.MIN_SAMPLED_PAIRS)
-        first, self.heard = self.heard, self.heard + len(sets.bounds)
-        if len(sets.bounds) == 1 and first * _GOLDEN % 1 >= self.rate:  # as most single calls are
-            return
-        numbers = np.arange(first, self.heard)
-        while len(wanted := np.flatnonzero(numbers * _GOLDEN % 1 < self.rate)):
-            sizes = sets.sizes[wanted].clip(0, config.MAX_SAMPLED_SET)
-            count = 1 + int(sizes.cumsum().searchsorted(most - self._pairs, "right"))
-            pairs = schema.joined(_thinned(sets.take(wanted[:count]), sizes[:count]))
-            serials = numbers[wanted[:count]].repeat(sizes[:count])
-            self._blocks.append(SampledSets(pairs, serials, np.full(len(pairs), step)))
-            self._pairs += len(pairs)
-            if self._pairs > most:
-                self._make_room(schema, most)
-            rest = slice(wanted[:count][-1] + 1, None)
-            sets, numbers = sets.take(rest), numbers[rest]
+        for i in range(len(sets.bounds)):
+            if (self.heard + i) * _GOLDEN % 1 < self.rate:
+                start, end = sets.bounds[i].tolist()
+                candidates = sets.candidates[start:end]
+                if end - start > config.MAX_SAMPLED_SET:
+                    picks = np.linspace(0, end - start - 1, config.MAX_SAMPLED_SET)
+                    candidates = candidates[picks.astype(np.intp)]
+                pairs = schema.joined_set(sets.contexts[i], candidates)
+                self._keep(_Kept(pairs, self.heard + i, step))
+        self.heard += len(sets.bounds)
 
     def sampled(self, schema: PairSchema) -> SampledSets:
-        none = SampledSets(np.zeros((0, len(schema.fields))), *np.zeros((2, 0), np.int64))
-        blocks = [b._replace(contexts=schema.padded(b.contexts)) for b in (none, *self._blocks)]
-        sampled = SampledSets._make(map(np.concatenate, zip(*blocks, strict=True)))
-        schema.relate(sampled.contexts)
-        return sampled
+        sizes = np.array([len(kept.pairs) for kept in self._kept], np.int64)
+        contexts = np.full((self._pairs, len(schema.fields)), np.nan)
+        for (pairs, *_), end in zip(self._kept, sizes.cumsum().tolist(), strict=True):
+            contexts[end - len(pairs) : end, : pairs.shape[1]] = pairs
+        schema.relate(contexts)
+        numbers, steps = np.array([kept[1:] for kept in self._kept], np.int64).reshape(-1, 2).T
+        return SampledSets(contexts, numbers.repeat(sizes), steps.repeat(sizes))
 
-    def _make_room(self, schema: PairSchema, most: int) -> None:
-        kept = self.sampled(schema)
-        if self.rate > config.MIN_SAMPLE_RATE:
-            self.rate /= 2
-            kept = kept.take(kept.sets * _GOLDEN % 1 < self.rate)
-        if (excess := len(kept.sets) - int(config.KEPT_NEWEST * most)) > 0:
-            kept = kept.take(kept.sets > kept.sets[excess])
-        self._blocks, self._pairs = [kept], len(kept.sets)
-
-
-def _thinned(sets: CodedSets, sizes: Ints) -> CodedSets:
-    """Each set cut down to its size, by an even pick."""
-    if np.array_equal(sizes, sets.sizes):
-        return sets
-    ranks, starts = spans(np.zeros_like(sizes), sizes)
-    rows = sets.bounds[:, 0].repeat(sizes) + ranks * sets.sizes.repeat(sizes) // sizes.repeat(sizes)
-    return CodedSets(sets.contexts, sets.candidates[rows], np.stack([starts[:-1], starts[1:]], 1))
+    def _keep(self, kept: _Kept) -> None:
+        self._kept.append(kept)
+        self._pairs += len(kept.pairs)
+        fitting = max(config.SAMPLED_CELLS // kept.pairs.shape[1], config.MIN_SAMPLED_PAIRS)
+        while (
+            self._pairs > min(fitting, config.SAMPLED_PAIRS)
+            or len(self._kept) > config.SAMPLED_SETS
+        ):
+            if self.rate > config.MIN_SAMPLE_RATE:
+                self.rate /= 2
+                self._kept = deque(k for k in self._kept if k.number * _GOLDEN % 1 < self.rate)
+                self._pairs = sum(len(k.pairs) for k in self._kept)
+            else:
+                self._pairs -= len(self._kept.popleft().pairs)

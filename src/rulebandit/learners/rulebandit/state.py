@@ -29,6 +29,7 @@ from rulebandit.learners.rulebandit.model.experts import (
     in_use,
     update_experts,
 )
+from rulebandit.learners.rulebandit.model.exposure import NO_EXPOSURE, Exposure, per_unit
 from rulebandit.learners.rulebandit.model.link import Link, logistic, scaled, unscaled
 from rulebandit.learners.rulebandit.model.prediction import (
     Prediction,
@@ -110,6 +111,9 @@ class RuleBanditState(NamedTuple):
     schedule: Schedule
     work: Workspace
     effects: Effects = NO_EFFECTS
+    exposure: Exposure = NO_EXPOSURE
+    variety: int = 0  # how many different candidates it has taken
+    ordered: bool = False  # whether they lie on a `curve`
 
     def act(self, x: Floats, allowed: Flags, rng: Rng) -> tuple[int, float]:
         work, link, costs = self.work, self.link, self.work.net_costs
@@ -147,6 +151,7 @@ class RuleBanditState(NamedTuple):
         predict(self.rules, self.effects, experts, self.tails, x, prediction)
         _set_net_costs(self.controls.costs, self.tails, prediction, 0.0, work.net_costs)
         scores, active = prediction.scores, prediction.active[: prediction.active_count[0]]
+        reward = per_unit(self.exposure, x, reward)
         y, p = scaled(link, reward), logistic(scores[action])
         greedy = leader_of(link, scores, work.net_costs, buffer.room.greedy[:0]) == action
         greedy = greedy and not is_marked(self.controls.marks, x)
@@ -187,7 +192,7 @@ def _set_net_costs(
 
 
 def expected_rewards(state: RuleBanditState, contexts: Floats) -> Floats:
-    """(rows, actions), before costs. Leaves the last row's prediction in the workspace."""
+    """(rows, actions), per unit and before costs. The workspace keeps the last prediction."""
     rewards = np.empty((len(contexts), len(state.controls.costs)))
     _expect(
         state.rules,

@@ -89,8 +89,9 @@ def written_model(model: KnownModel, schema: Schema, actions: Sequence[Any]) -> 
             "inclusion": term.inclusion,
         }
 
+    per = {"per": schema.fields[model.per[0]].name} if model.per else {}
     return {
-        "link": {"low": model.low, "span": model.span},
+        "link": {"low": model.low, "span": model.span, **per},
         "intercepts": model.intercepts.tolist(),
         "stacking": model.stacking.tolist(),
         "terms": list(map(written, model.terms)),
@@ -124,4 +125,5 @@ def parsed_model(model: Any, schema: Schema, actions: Actions) -> KnownModel:
         checked(intercepts, np.float64, Shape(str(len(actions))), "model.intercepts", {}),
         checked(stacking, np.float64, Shape(str(PARTS), low=0), "model.stacking", {}),
         list(map(parsed, model["terms"][: config.MAX_TERMS - 1])),
+        [schema.slots[model["link"]["per"]]] if "per" in model["link"] else [],
     )

@@ -1,5 +1,6 @@
 """The model as a policy: a short rule list, distilled from its expectations on remembered rows.
-It keeps out of the places where an action is not on offer, which `bans` finds.
+It keeps out of the places where an action is not on offer, which `bans` finds. For candidates it is
+a scorecard, distilled on a sample of the sets that were on offer.
 
 A condition must add at least a *price* to the mean reward. It is a part of that mean's standard
 error, by a heuristic of our own:
@@ -26,6 +27,7 @@ from rulebandit.learners.rulebandit.state import expected_rewards
 from rulebandit.rules.literals import Term
 from rulebandit.rules.policy import Policy
 from rulebandit.rules.rule_list import distil
+from rulebandit.rules.scorecard import Scorecard
 from rulebandit.rules.scorecard_search import distil_scorecard
 from rulebandit.tables.pairs import CodedSets, PairSchema
 from rulebandit.tables.schema import Schema
@@ -53,26 +55,26 @@ def scorecard(
     schema: PairSchema,
     expect: Callable[[CodedSets], Floats],
     max_rules: int | None,
-) -> Any:
+) -> Scorecard:
     """`expect` gives each pair's expected reward and its score."""
     rows = fit.state.buffer.rows
     sets = schema.split(sampled.contexts, sampled.starts)
     if sets.sizes.max(initial=0) < 2:
         sets = _made_up_sets(schema, rows)
     values, scores = np.ascontiguousarray(expect(sets).T)
-    pairs, price = schema.joined(sets), _price(rows, fit.state.link)
+    pairs, price = schema.joined(sets), _price(rows, fit.state.link) * fit.state.exposure.typical
     return distil_scorecard(
         schema, pairs, sets.starts, values, scores, _seeds(fit), price=price, max_rules=max_rules
     )
 
 
 def _made_up_sets(schema: PairSchema, rows: Rows) -> CodedSets:
-    """Remembered contexts, each with some of the candidates that were chosen in others."""
+    """Remembered contexts, each with some of the candidates that were chosen just after it."""
     size = min(config.MADE_UP_SET, rows.size)
     most = min(config.SAMPLED_PAIRS, config.SAMPLED_CELLS // len(schema.fields))
-    order = np.random.default_rng(0).permutation(rows.size)[: most // max(size, 1)]
+    order = np.sort(np.random.default_rng(0).permutation(rows.size)[: most // max(size, 1)])
     own = schema.split(rows.contexts[order], np.arange(len(order) + 1))
-    firsts = (np.arange(len(order)) * size) % (len(order) - size + 1)
+    firsts = np.minimum(np.arange(len(order)), len(order) - size)
     return own._replace(bounds=np.stack([firsts, firsts + size], 1))
 
 

@@ -22,8 +22,7 @@ from rulebandit.core.jit import kernel, routine
 from rulebandit.core.shapes import Shape
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.model.features import Features
-from rulebandit.tables.candidates import ID, PREFIX
-from rulebandit.tables.pairs import Attribute, slots_of
+from rulebandit.tables.pairs import Attribute, id_slots, slots_of
 from rulebandit.tables.schema import Field
 
 _OWN, _SQUARE, _ID, _RELATION, _CONTEXT, _CROSSED = range(6)
@@ -48,7 +47,7 @@ def fit_crosses(fields: list[Field], features: Features, relevance: Floats) -> t
     slots, variances = np.concatenate([[-1], features.slots]), features.variances
     in_context = np.isin(slots, slots_of(fields, Field))
     roles = np.where(np.isin(slots, slots_of(fields, Attribute)), _OWN, _RELATION)
-    roles[np.isin(slots, [s for s, field in enumerate(fields) if field.name == PREFIX + ID])] = _ID
+    roles[np.isin(slots, id_slots(fields))] = _ID
     own = np.flatnonzero(~in_context)
     numbers = [f for f in own[1:] if features.factors[f - 1] and fields[slots[f]].kind != "boolean"]
     first = np.concatenate([own, numbers]).astype(np.int64)

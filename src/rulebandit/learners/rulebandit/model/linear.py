@@ -85,12 +85,12 @@ def score_linear(linear: Linear, values: Singles, scores: Floats) -> None:
 
 
 @routine
-def linear_variance(linear: Linear, values: Singles, action: int, gain: Singles) -> float:
-    """Put S_a z in `gain`, and return the variance z'S_a z of the action's raw score."""
+def quadratic_form(covariance: Singles, values: Singles, gain: Singles) -> float:
+    """Put Sz in `gain`, and return z'Sz: the variance of a raw score."""
     for k in range(gain.size):
         gain[k] = 0.0
     for j in range(values.size):
-        value, row = values[j], linear.covariance[action, j]
+        value, row = values[j], covariance[j]
         if value != 0.0:
             for k in range(gain.size):
                 gain[k] += value * row[k]
@@ -114,7 +114,7 @@ def update_linear(
         return
     for a in range(d.size):
         if abs(d[a]) > config.MIN_GRADIENT:
-            variance += d[a] ** 2 * linear_variance(linear, values, a, gains[a])
+            variance += d[a] ** 2 * quadratic_form(linear.covariance[a], values, gains[a])
     step, shrinkage = kalman_rates(link, y, p, variance)
     for a in range(d.size):
         if abs(d[a]) > config.MIN_GRADIENT:

@@ -95,7 +95,8 @@ def gap_variances(
 
 @routine
 def difference_variance(rules: RuleEnsemble, held: Flags, other: Flags, differing: Ints) -> float:
-    """The variance of the gap between two pairs, given which terms hold for each."""
+    """The variance of the gap between two pairs, given which terms hold for each. No flags at all
+    stand for a pair for which only the root holds."""
     count, variance = 0, 0.0
     for j in range(held.size):
         differing[count] = j

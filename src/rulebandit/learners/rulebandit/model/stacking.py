@@ -54,8 +54,10 @@ def usable_parts(actions: int) -> Flags:
 def woken(stacking: Stacking, usable: Flags, at_start: bool) -> Stacking:
     """Wake every usable part. At the start they share the weight; later it must be earned."""
     if at_start:
-        rest = (1 - config.FIRST_RULES_WEIGHT) / (usable.sum() - 1)
+        rest = (1 - config.FIRST_RULES_WEIGHT) / (PARTS - 1)
         weights = np.where(np.arange(PARTS) == RULES, config.FIRST_RULES_WEIGHT, rest * usable)
+        if not usable.all():
+            weights[usable] = config.FIRST_PAIR_WEIGHTS
         covariance = config.FIRST_WEIGHT_VARIANCE * np.diag(usable.astype(np.float64))
     else:
         known = stacking.awake & stacking.awake[LINEAR:].any()

@@ -45,14 +45,16 @@ def fit_prior(
     uses = used + config.PRIOR_COLUMN_USES / columns
     total = float(used.sum()) + config.PRIOR_COLUMN_USES
     scopes = np.bincount(pool.scopes, inclusion, len(SCOPES)) + config.PRIOR_TERMS_PER_SCOPE
-    scopes *= (1, 1, shared) if actions > 1 else (1e-12, 1e-12, 1)  # with one, they are all alike
+    scopes *= (1, 1, shared)
+    # With one action the scopes are all alike, and SHARED stands for them.
+    chances = scopes / scopes.sum() if actions > 1 else np.array([1e-12, 1e-12, shared])
     variants = actions, actions if actions > 2 else 1, 1  # of each scope
     discount = 1 - (1 - discount) / (1 + (float(inclusion.sum()) / config.DISCOUNT_FADES_AT) ** 2)
     return Prior(
         column_uses=uses.astype(np.float64),
         total_uses=total,
         length_counts=np.bincount(lengths, inclusion, config.MAX_TERM_LENGTH + 1).astype(float),
-        scope_log_odds=np.log(scopes / scopes.sum() / variants),
+        scope_log_odds=np.log(chances / variants),
         discount=discount,
         split_costs=discount * (splits.choice_costs - np.log(uses / total)[splits.columns]),
         precision=precision,

@@ -20,6 +20,12 @@ from rulebandit.learners.rulebandit.model.link import Link
 from rulebandit.learners.rulebandit.model.rule_ensemble import RuleEnsemble
 from rulebandit.learners.rulebandit.replay_buffer import ReplayBuffer
 from rulebandit.learners.rulebandit.search.bitsets import bitsets_of, offset, term_masks
+from rulebandit.learners.rulebandit.search.curve import (
+    NO_CURVE,
+    curve_precision,
+    on_curve,
+    steps_along,
+)
 from rulebandit.learners.rulebandit.search.gram import Design, gram_of, set_fits
 from rulebandit.learners.rulebandit.search.pool import Pool, distinct, joined, root_pool
 from rulebandit.learners.rulebandit.search.prior import fit_prior, prior_log_odds
@@ -40,7 +46,10 @@ from rulebandit.tables.binning import (
     fit_binning,
     has_missing,
 )
+from rulebandit.tables.pairs import Attribute, id_slots, slots_of
 from rulebandit.tables.schema import Field
+
+_CERTAIN = 1e3  # as log odds
 
 
 class Effort(NamedTuple):
@@ -101,9 +110,12 @@ def searched(
     actions: int,
     effort: Effort,
     offsets: Floats | None = None,
+    curve: int = NO_CURVE,
 ) -> tuple[TermSearch, RuleEnsemble, Design]:
     """Find the terms for a buffer's rows, and set their `fits` to what the terms alone expect.
-    The `offsets` are the part of each row's score that the terms need not explain."""
+    The `offsets` are the part of each row's score that the terms need not explain, and `curve` is
+    the slot that is to have one."""
+    search = search._replace(pool=search.pool.take(~on_curve(search.splits, search.pool, curve)))
     search, rows = _up_to_date(search, fields, buffer), buffer.rows
     splits, pool, rng = search.splits, search.pool, search.rng
     bitsets = bitsets_of(rows, link, actions, splits, search.bins)
@@ -113,13 +125,19 @@ def searched(
     if len(splits.columns):
         prior = fit_prior(splits, pool, actions, effort.shared_odds, precision, effort.discount)
         pool = joined(pool, propose(bitsets, splits, pool, prior, effort.breadth, rng))
+        pool = joined(pool.take(~on_curve(splits, pool, curve)), steps_along(splits, curve))
         log_odds = prior_log_odds(prior, splits, pool)
+        log_odds[on_curve(splits, pool, curve)] = _CERTAIN
     masks = term_masks(bitsets, splits, pool.terms)
     pool, tried = distinct(pool, masks, log_odds, actions)
 
     masks = masks.take(tried, 1)
     gram = gram_of(Design(bitsets, masks, coding_of(pool.scopes, pool.actions, actions)))
     precisions = np.where(tried > 0, precision, config.ROOT_PRECISION)
+    steps = np.flatnonzero(on_curve(splits, pool, curve))
+    thresholds = splits.literals["low"][pool.terms[steps, 0]]
+    precisions[steps] = config.ROOT_PRECISION
+    gram.terms[np.ix_(steps, steps)] += curve_precision(thresholds, link.prior_variance)
     base_precision = 1 / (search.base_variance * link.prior_variance)
     found = sample_posterior(
         gram, precisions, base_precision, log_odds[tried], pool.sampled, effort.passes, rng
@@ -127,10 +145,12 @@ def searched(
 
     squares = (found.mean**2 + found.covariance.diagonal()) / link.prior_variance
     bases, weights, prior_sum = squares[:actions], squares[actions + 1 :], config.VARIANCE_PRIOR
+    sparse = ~np.isin(found.kept, steps)
+    weights, inclusion = weights[sparse[1:]], found.inclusion[sparse]
     search = search._replace(
         pool=pool.take(found.kept)._replace(inclusion=found.inclusion, sampled=found.sampled),
         base_variance=float((bases.sum() + prior_sum) / (actions + 2)),
-        term_variance=float((weights.sum() + prior_sum) / (found.inclusion.sum() + 1)),
+        term_variance=float((weights.sum() + prior_sum) / (inclusion.sum() + 1)),
     )
     rules = search.ensemble(found.mean, found.covariance, gram.tries[found.kept])
     design = Design(bitsets, masks.take(found.kept, 1), rules.coding)
@@ -168,6 +188,8 @@ def rebinned(
     binning = fit_binning(fields, contexts, thresholds, edges_in(search.pool.terms, literals))
     bins = binned(binning, contexts)
     splits = fit_splits(binning, bins)
+    if len(slots_of(fields, Attribute)) > 1:  # or else ids are all there is to tell candidates by
+        splits.idle_costs[np.isin(splits.literals["slot"], id_slots(fields))] += config.ID_COST
     terms, possible = renumbered(search.pool.terms, literals, splits.literals)
     pool = search.pool._replace(terms=terms).take(possible)
     return search._replace(

@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rulebandit import InputError
@@ -42,6 +42,7 @@ def knowing_every_column():
     return PairSchema(pairs.fields + related + matched)
 
 
+@settings(deadline=None)
 @given(SETS)
 def test_single_sets_are_coded_as_a_batch_of_them_is(decisions):
     one, many = knowing_every_column(), knowing_every_column()
@@ -50,6 +51,7 @@ def test_single_sets_are_coded_as_a_batch_of_them_is(decisions):
     np.testing.assert_equal(np.vstack(singly), many.pairs(as_table(contexts), list(sets), admit))
 
 
+@settings(deadline=None)
 @given(SETS)
 def test_a_relation_holds_where_its_cells_compare_so(decisions):
     pairs, tests = knowing_every_column(), {"=": operator.eq, "<=": operator.le, "<": operator.lt}

@@ -111,7 +111,7 @@ def as_records(candidates: Sequence[Any]) -> tuple[Sequence[Any], list[str | Non
     """Candidates as plain dicts whose ids are text, and those ids."""
     if set(map(type, candidates)) != {dict}:
         candidates = [dict(as_context(_checked_candidate(each))) for each in candidates]
-    ids = [*map(dict.get, candidates, repeat(ID))]
+    ids: list[Any] = [*map(dict.get, candidates, repeat(ID))]
     types = set(map(type, ids))
     if types != {type(None)} and (types != {str} or not all(map(str.strip, ids))):
         ids = list(map(id_text, ids))

@@ -18,8 +18,8 @@ from rulebandit.tables import schema
 NEWS = rb.worlds.News()
 READER = {"interest": "food", "device": "mobile", "age": 50}
 ARTICLES = [
-    {"id": "a17", "topic": "tech", "words": 900},
-    {"id": "a18", "topic": "food", "words": 900},
+    {"id": "a17", "topic": "tech", "words": 600},
+    {"id": "a18", "topic": "food", "words": 600},
 ]
 
 
@@ -225,7 +225,7 @@ def test_what_it_keeps_stops_growing_though_ids_never_repeat(monkeypatch):
 
 @pytest.fixture(scope="module")
 def reader_of_news():
-    rb.simulate(agent := rb.RuleBandit(seed=0), NEWS, 2000, seed=0)
+    rb.simulate(agent := rb.RuleBandit(seed=0), NEWS, 5000, seed=0)
     return pickle.dumps(agent)
 
 

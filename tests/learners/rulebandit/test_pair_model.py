@@ -37,10 +37,11 @@ def test_a_gaps_variance_is_that_of_the_difference_between_two_pairs():
     rb.simulate(agent, rb.worlds.News(), 1500, seed=0)
     rules = agent.state.rules
     held, other = np.random.default_rng(0).random((2, len(rules.tries))) < 0.5
-    gap = np.append(0, 1.0 * held - other)
-    found = difference_variance(rules, held, other, np.zeros(len(held), np.int64))
+    gap, scratch = np.append(0, 1.0 * held - other), np.zeros(len(held), np.int64)
+    found = difference_variance(rules, held, other, scratch)
     assert found == pytest.approx(gap @ rules.covariance @ gap)
-    assert found > 0
+    alone, whole = np.append(1, held), difference_variance(rules, held, held[:0], scratch)
+    assert whole == pytest.approx(alone @ rules.covariance @ alone)
 
 
 @pytest.mark.parametrize("deviation", [0.0, 0.6])

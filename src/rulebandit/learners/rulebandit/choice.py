@@ -6,7 +6,8 @@ leader is the best candidate after that, and the odds of the rest are those of `
 these differences, which are our own heuristics:
 
 - Candidates share their terms and slopes, so a gap's variance is that of the difference between two
-  pairs. Both ids' variances add to it, and that is what gets a new candidate tried.
+  pairs. Both ids' variances add to it, which gets a promising new candidate tried. Any other new id
+  has a part of some set odds, the more where sets change so little that its turn would never come.
 - Sets that change explore by themselves (Bastani, Bayati and Khosravi 2021). So the odds are the
   sharper, the more candidates have been taken than one set holds. There is no headroom.
 - Trying one candidate teaches of others like it, so more candidates need no more exploring. All
@@ -150,9 +151,11 @@ def _set_odds(state: RuleBanditState, each: _Weighed, scratch: SetScratch) -> No
         each.costs[k] += each.hopes[leader] / each.units[k] - lead
     each.costs[leader] = 0.0
     uncertainty = Uncertainty(each.gap_variances, each.zeros, each.zeros)
-    exploration = _for_set(usual, odds.size, state.variety, state.ordered)
+    kept = min(odds.size / max(state.variety, 1), 1.0)  # about how much of one set is in the next
+    exploration = _for_set(usual, odds.size, 1.0 - kept, state.ordered)
     find_odds(exploration, link, each.scores, each.costs, leader, uncertainty, 0.0, odds)
     _thin_crowd(each.hopes, leader, odds)
+    _welcome_new(state, each.id_variances, kept, odds)
     least = max(usual.min_odds, probe_odds(state.monitor, 0)) / rivals
     for k in range(odds.size):
         odds[k] = max(odds[k], least)
@@ -160,8 +163,7 @@ def _set_odds(state: RuleBanditState, each: _Weighed, scratch: SetScratch) -> No
 
 
 @kernel
-def _for_set(usual: Exploration, size: int, variety: int, ordered: bool) -> Exploration:
-    change = 1.0 - min(size / max(variety, 1), 1.0)  # about how much of a set is not in the next
+def _for_set(usual: Exploration, size: int, change: float, ordered: bool) -> Exploration:
     change = max(change, 0.0 if ordered else config.LEAST_CHANGE)
     ageing = config.SET_AGEING + config.CHANGE_AGEING * change
     return Exploration(
@@ -225,6 +227,19 @@ def _set_gap_variances(
         if fraction:
             linear = own[k] + own[leader] - 2.0 * dot(work.projected_gain, scratch.attributes[k])
             each.gap_variances[k] += fraction * config.SET_LINEAR_VARIANCE * max(linear, 0.0)
+
+
+@kernel
+def _welcome_new(state: RuleBanditState, variances: Floats, kept: float, odds: Floats) -> None:
+    """The ids that have had only a few tries share some odds, however poor their attributes."""
+    gained, rows = config.WELCOME_TRIES / state.link.noise_variance, state.buffer.filled[0]
+    least_variance, count = 1.0 / (1.0 / state.effects.prior_variance + gained), 0.0
+    for k in range(odds.size):
+        count += 1.0 * (variances[k] > least_variance)
+    total = config.WELCOME_ODDS * max(kept, config.LEAST_KEPT) * rows / (rows + config.WELCOME_ROWS)
+    for k in range(odds.size):
+        if variances[k] > least_variance:
+            odds[k] = max(odds[k], total / count)
 
 
 @routine

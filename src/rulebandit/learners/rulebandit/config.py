@@ -165,7 +165,7 @@ EXPOSURE_GAIN = 0.4  # of the variance; more takes a looser proportion, and swit
 
 # Relations. Readier tests find them sooner, and give the search more junk to weigh.
 MAX_RELATIONS, NEW_RELATIONS = 24, 2  # in all, and at one refit
-SCALE_TAIL, SCALE_OVERLAP = 0.1, 0.1  # of rows, and of the wider range; less compares more
+SCALE_TAIL, SCALE_OVERLAP = 0.1, 0.2  # of rows, and of the wider range; less compares more
 RELATION_MARGIN = 1.0  # of z^2
 MIN_RELATION_ROWS, MIN_RELATED_ROWS = 12, 3  # in all, and on each side of a relation
 RELATION_ROWS, RELATION_CELLS = 16_000, 1_500_000  # more find a weaker one, and cost time
@@ -220,6 +220,12 @@ SET_AGEING, CHANGE_AGEING = 2.0, 10.0  # more lower the floor under the odds, al
 USUAL_SET = 20  # a larger one gets no more of that floor in all
 RULES_OPTIMISM, LINEAR_OPTIMISM = 0.4, 1.0  # standard deviations
 SET_LINEAR_VARIANCE = 0.05  # of the linear expert's own, since optimism explores too
+WELCOME_ODDS, WELCOME_TRIES = (
+    0.06,
+    12.0,
+)  # of all new ids together; more judge each sooner and better
+WELCOME_ROWS = 2000  # by which those odds are half grown; a young agent explores enough anyway
+LEAST_KEPT = 0.1  # the part of them that is left where sets always change
 CROWD = 8.0  # more lets many rivals, new ones too, take more of the traffic
 
 # Drift. Readier tests adapt sooner, and more often probe or forget for nothing.

@@ -107,7 +107,7 @@ def studied(fit: Fit, fields: list[Field]) -> Fit:
             fit = fit._replace(search=rebinned(fit.search, fields, fit.state.buffer))
         last = turn == config.STUDY_SEARCHES - 1
         passes = config.STUDY_LAST_PASSES if last else config.STUDY_PASSES
-        effort = Effort(config.STUDY_EFFORT, config.LENGTH_DISCOUNT, 1.0, passes)
+        effort = Effort(config.STUDY_EFFORT, *_term_prior(fit, 1.0), passes)
         fit, _ = _searched(fit, fields, effort)
     rows = fit.state.buffer.rows
     rows.forecasts[:] = rows.fits
@@ -140,11 +140,16 @@ def _online_effort(fit: Fit) -> Effort:
     for the leader's own, it would leave the others' estimates confidently wrong.
     """
     payoff, precise = fit.payoff, fit.state.link.dispersion < config.PRECISE_DISPERSION
-    discount, shared_odds = config.LENGTH_DISCOUNT, 1.0 if precise else config.SHARED_ODDS_ONLINE
-    if fit.state.controls.among_candidates:
-        discount, shared_odds = config.PAIR_DISCOUNT, config.PAIR_ODDS
+    discount, shared_odds = _term_prior(fit, 1.0 if precise else config.SHARED_ODDS_ONLINE)
     breadth = 1 + config.PAYOFF_EFFORT * payoff
     return Effort(breadth, discount / (1 + payoff), shared_odds, config.ONLINE_PASSES)
+
+
+def _term_prior(fit: Fit, shared_odds: float) -> tuple[float, float]:
+    """The discount on long terms and the odds of shared ones. Pairs have their own."""
+    if fit.state.controls.among_candidates:
+        return config.PAIR_DISCOUNT, config.PAIR_ODDS
+    return config.LENGTH_DISCOUNT, shared_odds
 
 
 def _next_payoff(fit: Fit, old_fits: Floats, fresh: int) -> float:

@@ -7,7 +7,8 @@ error, by a heuristic of our own:
 
     price = max(0.12 sqrt(sum of squared forecast errors), 0.35 sqrt(sum of squared residuals)) / n
 
-The second sum is over rows learned online, which say little of the actions that were not taken.
+The second sum is over rows learned online, which say little of the actions that were not taken. For
+a scorecard it is over all rows, since the best of many candidates gains from the least false term.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats
+from rulebandit.core.arrays import Flags, Floats
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.bans import find_bans
 from rulebandit.learners.rulebandit.fit import Fit
@@ -43,7 +44,7 @@ def summary(
     if bans and not sample.size:
         contexts = offers.contexts
     values = expected_rewards(state, contexts) - state.controls.costs
-    seeds, price = _seeds(fit), _price(rows, link)
+    seeds, price = _seeds(fit), _price(rows, link, rows.fits != rows.forecasts)
     return distil(
         schema, actions, contexts, values, seeds, price=price, max_rules=max_rules, bans=bans
     )
@@ -62,7 +63,10 @@ def scorecard(
     if sets.sizes.max(initial=0) < 2:
         sets = _made_up_sets(schema, rows)
     values, scores = np.ascontiguousarray(expect(sets).T)
-    pairs, price = schema.joined(sets), _price(rows, fit.state.link) * fit.state.exposure.typical
+    pairs, price = (
+        schema.joined(sets),
+        _price(rows, fit.state.link, rows.weights > 0) * fit.state.exposure.typical,
+    )
     return distil_scorecard(
         schema, pairs, sets.starts, values, scores, _seeds(fit), price=price, max_rules=max_rules
     )
@@ -83,9 +87,9 @@ def _seeds(fit: Fit) -> list[Term]:
     return [fit.state.rules.term(j) for j in likeliest if j]
 
 
-def _price(rows: Rows, link: Link) -> float:
+def _price(rows: Rows, link: Link, counted: Flags) -> float:
     errors = rows.errors(link, rows.forecasts) * rows.weights
-    residuals = (rows.errors(link, rows.fits) * rows.weights)[rows.fits != rows.forecasts]
+    residuals = (rows.errors(link, rows.fits) * rows.weights)[counted]
     most = max(
         config.PRICE_OF_ERRORS * float(np.sum(errors**2)) ** 0.5,
         config.PRICE_OF_NOISE * float(np.sum(residuals**2)) ** 0.5,

@@ -95,13 +95,14 @@ def gap_variances(
 
 @routine
 def difference_variance(rules: RuleEnsemble, held: Flags, other: Flags, differing: Ints) -> float:
-    """The variance of the gap between two pairs, given which terms hold for each. No flags at all
-    stand for a pair for which only the root holds."""
-    count, variance = 0, 0.0
+    """The variance of the gap between two pairs, given which terms hold for each; or, with no
+    flags for the `other`, that of one pair's score."""
+    count, variance = 0, 0.0 if other.size else rules.covariance[0, 0]
     for j in range(held.size):
         differing[count] = j
-        count += int(held[j] != (other[j] if other.size else j == 0))
+        count += int(held[j] != (other.size > 0 and other[j]))
     for j in differing[:count]:
+        variance += 0.0 if other.size else 2.0 * rules.covariance[0, 1 + j]
         for k in differing[:count]:
             variance += rules.covariance[1 + j, 1 + k] * (1.0 if held[j] == held[k] else -1.0)
     return max(variance, 0.0)

@@ -55,8 +55,8 @@ def test_the_ids_spread_is_learned_and_their_effects_are_shrunk_by_it(deviation)
     assert fitted.prior_variance**0.5 == pytest.approx(deviation, abs=0.13)
     errors = effects.effects_of(fitted, np.arange(300.0)) - truth
     assert errors.std() < (0.22 if deviation else 0.08)  # unshrunk, it would be 0.2 in both
-    assert effects.effect_of(fitted, 12345.0) == (0.0, fitted.prior_variance)
-    assert effects.effect_of(fitted, np.nan) == (0.0, 0.0)
+    assert effects.effect_of(fitted, 12345.0) == (0.0, fitted.prior_variance, 0.0)
+    assert effects.effect_of(fitted, np.nan) == (0.0, 0.0, np.inf)
 
 
 def test_grouped_slopes_near_a_logistic_regression_and_an_idle_group_is_shrunk():

@@ -63,6 +63,7 @@ class _Weighed(NamedTuple):
     units: Floats  # of `exposure`
     costs: Floats  # per unit; the tails count as a rebate
     id_variances: Floats
+    id_tries: Floats
     linear_variances: Floats
     hopes: Floats  # the reward, with optimism
     gap_variances: Floats
@@ -116,8 +117,8 @@ def weigh_sets(
 @kernel
 def _weighed(rows: Floats, n: int) -> _Weighed:
     return _Weighed(
-        rows[0][:n], rows[1][:n], rows[2][:n], rows[3][:n], rows[4][:n],
-        rows[5][:n], rows[6][:n], rows[7][:n], rows[8][:n], rows[9][:n],
+        rows[0][:n], rows[1][:n], rows[2][:n], rows[3][:n], rows[4][:n], rows[5][:n],
+        rows[6][:n], rows[7][:n], rows[8][:n], rows[9][:n], rows[10][:n],
     )  # fmt: skip
 
 
@@ -131,7 +132,7 @@ def _predict(
     body = unscaled(state.link, logistic(prediction.scores[0]))
     each.rewards[k] = each.units[k] * (body + tail_mean(tails, prediction.leaves, 0, 0.0))
     each.costs[k] = -tail_mean(tails, prediction.leaves, 0, config.TAIL_OPTIMISM)
-    each.id_variances[k] = effect_of(state.effects, pair[KEY_SLOT])[1]
+    _, each.id_variances[k], each.id_tries[k] = effect_of(state.effects, pair[KEY_SLOT])
     for j in range(scratch.held.shape[1]):
         scratch.held[k, j] = False
     for j in prediction.active[: prediction.active_count[0]]:
@@ -155,7 +156,7 @@ def _set_odds(state: RuleBanditState, each: _Weighed, scratch: SetScratch) -> No
     exploration = _for_set(usual, odds.size, 1.0 - kept, state.ordered)
     find_odds(exploration, link, each.scores, each.costs, leader, uncertainty, 0.0, odds)
     _thin_crowd(each.hopes, leader, odds)
-    _welcome_new(state, each.id_variances, kept, odds)
+    _welcome_new(state, each.id_tries, kept, odds)
     least = max(usual.min_odds, probe_odds(state.monitor, 0)) / rivals
     for k in range(odds.size):
         odds[k] = max(odds[k], least)
@@ -170,7 +171,7 @@ def _for_set(usual: Exploration, size: int, change: float, ordered: bool) -> Exp
         usual.moments,
         usual.signal_variance,
         0.0,
-        usual.sharpness * (1.0 + config.CHANGE_SHARPENING * change),
+        usual.sharpness * (config.SET_SHARPENING + config.CHANGE_SHARPENING * change),
         usual.age * ageing * size / math.sqrt(min(size, config.USUAL_SET)),
         usual.min_odds,
         usual.vigilance / max(size - 1, 1),
@@ -230,15 +231,16 @@ def _set_gap_variances(
 
 
 @kernel
-def _welcome_new(state: RuleBanditState, variances: Floats, kept: float, odds: Floats) -> None:
+def _welcome_new(state: RuleBanditState, tries: Floats, kept: float, odds: Floats) -> None:
     """The ids that have had only a few tries share some odds, however poor their attributes."""
-    gained, rows = config.WELCOME_TRIES / state.link.noise_variance, state.buffer.filled[0]
-    least_variance, count = 1.0 / (1.0 / state.effects.prior_variance + gained), 0.0
+    link, rows, count = state.link, state.buffer.filled[0], 0.0
+    rarity = max(link.noise_variance / link.prior_variance, 1.0)  # of a telling reward
+    owed = min(config.WELCOME_TRIES * rarity, config.MAX_OWED_TRIES)
     for k in range(odds.size):
-        count += 1.0 * (variances[k] > least_variance)
+        count += 1.0 * (tries[k] < owed)
     total = config.WELCOME_ODDS * max(kept, config.LEAST_KEPT) * rows / (rows + config.WELCOME_ROWS)
     for k in range(odds.size):
-        if variances[k] > least_variance:
+        if tries[k] < owed:
             odds[k] = max(odds[k], total / count)
 
 

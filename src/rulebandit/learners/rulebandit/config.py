@@ -214,11 +214,11 @@ TRICKLE = 0.002  # of traffic, once rows have been forgotten, so that evidence i
 
 # Exploration among candidates.
 VARIETY_ROWS = 2000  # more count a larger catalogue, and cost time
-CHANGE_SHARPENING = 4.0  # more is greedier where the sets change
+SET_SHARPENING, CHANGE_SHARPENING = 0.75, 4.25  # more are greedier: always, and where sets change
 LEAST_CHANGE = 0.4  # unless candidates lie on a curve, whose neighbours must be tried
 SET_AGEING, CHANGE_AGEING = 2.0, 10.0  # more lower the floor under the odds, always and there
 USUAL_SET = 20  # a larger one gets no more of that floor in all
-RULES_OPTIMISM, LINEAR_OPTIMISM = 0.4, 1.0  # standard deviations
+RULES_OPTIMISM, LINEAR_OPTIMISM = 0.7, 1.0  # standard deviations
 SET_LINEAR_VARIANCE = 0.05  # of the linear expert's own, since optimism explores too
 WELCOME_ODDS, WELCOME_TRIES = (
     0.06,

@@ -14,7 +14,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.arrays import Floats
+from rulebandit.core.arrays import Floats, Ints
 from rulebandit.core.jit import entry, kernel
 from rulebandit.core.shapes import Positive, Shape
 from rulebandit.learners.rulebandit import config
@@ -32,6 +32,7 @@ class Effects(NamedTuple):
     keys: Annotated[Floats, Shape("places", low=_FREE)] = np.zeros(0)
     means: Annotated[Floats, Shape("places")] = np.zeros(0)
     variances: Annotated[Floats, Shape("places", low=0)] = np.zeros(0)
+    tries: Annotated[Floats, Shape("places", low=0)] = np.zeros(0)
     prior_variance: Positive = 1.0
 
 
@@ -42,7 +43,7 @@ def new_effects(ids: int, prior_variance: float) -> Effects:
     """With room for so many ids, and for those that come before the next refit."""
     places = config.PLACES_PER_ID * ids + config.SPARE_PLACES
     keys, variances = np.full(places, _FREE), np.full(places, prior_variance)
-    return Effects(keys, np.zeros(places), variances, prior_variance)
+    return Effects(keys, np.zeros(places), variances, np.zeros(places), prior_variance)
 
 
 def effects_of(effects: Effects, keys: Floats) -> Floats:
@@ -74,17 +75,17 @@ def fit_effects(
         step = np.clip(targets * variances - means, -config.MAX_EFFECT_STEP, config.MAX_EFFECT_STEP)
         means = means + step
     effects = new_effects(len(ids), variance)
-    _fill(effects, ids, means, variances)
+    _fill(effects, ids, means, variances, counts)
     return effects
 
 
 @kernel
-def effect_of(effects: Effects, key: float) -> tuple[float, float]:
-    """The mean and the variance. A candidate with no id has no effect."""
+def effect_of(effects: Effects, key: float) -> tuple[float, float, float]:
+    """The mean, the variance and the id's tries. A candidate with no id has no effect to learn."""
     place = _place_of(effects, key)
     if place < 0:
-        return 0.0, effects.prior_variance if key == key else 0.0
-    return effects.means[place], effects.variances[place]
+        return (0.0, effects.prior_variance, 0.0) if key == key else (0.0, 0.0, np.inf)
+    return effects.means[place], effects.variances[place], effects.tries[place]
 
 
 @kernel
@@ -95,6 +96,7 @@ def update_effect(effects: Effects, link: Link, key: float, y: float, p: float) 
         variance = effects.variances[place]
         step, shrinkage = kalman_rates(link, y, p, variance)
         effects.keys[place] = key
+        effects.tries[place] += 1.0
         effects.means[place] += step * variance
         effects.variances[place] -= shrinkage * variance * variance
 
@@ -117,9 +119,9 @@ def _look_up(effects: Effects, keys: Floats, means: Floats) -> None:
 
 
 @entry
-def _fill(effects: Effects, keys: Floats, means: Floats, variances: Floats) -> None:
+def _fill(effects: Effects, keys: Floats, means: Floats, variances: Floats, tries: Ints) -> None:
     for i in range(keys.size):
         place = _place_of(effects, keys[i])
         if place >= 0:
             effects.keys[place], effects.means[place] = keys[i], means[i]
-            effects.variances[place] = variances[i]
+            effects.variances[place], effects.tries[place] = variances[i], tries[i]

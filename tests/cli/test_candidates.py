@@ -32,7 +32,7 @@ def test_the_news_demo_prints_a_scorecard_beside_the_truth(command):
 
 def test_a_long_table_gives_a_scorecard_that_can_be_saved(command, jobs, tmp_path):
     outputs = ["--json", "--policy", "card.json", "--plot", "p.svg"]
-    status, out, err = command(*LONG, "--context", "!outcome_*", *outputs)
+    status, out, err = command(*LONG, "--ignore", "outcome_*", *outputs)
     found = json.loads(out)
     assert (status, found["steps"]) == (0, 1500)
     assert err == "note: the context is Needs\nnote: a candidate has id, Skill\n"
@@ -45,8 +45,8 @@ def test_a_long_table_gives_a_scorecard_that_can_be_saved(command, jobs, tmp_pat
 def test_columns_that_give_the_reward_away_must_be_asked_for(command, jobs):
     status, out, err = command(*LONG)
     assert (status, out, err.count("\n")) == (2, "", 1)
-    assert "--context '!outcome_paid,!outcome_note'" in err
-    status, out, err = command(*LONG, "--context", "!outcome_paid", "--steps", "300")
+    assert "--ignore outcome_paid,outcome_note " in err
+    status, out, err = command(*LONG, "--ignore", "outcome_paid", "--steps", "300")
     assert status == 0
     assert "note: 'outcome_note' nearly always tells" in err
     assert "at random" in out
@@ -56,7 +56,7 @@ def test_a_labelled_table_can_leave_columns_out(command, tmp_path):
     (tmp_path / "t.csv").write_text("\n".join(["x,copy,y", *["1,a,a", "1,b,b"] * 100]))
     words = ["run", "t.csv", "--label", "y", "--json", "--context"]
     assert json.loads(command(*words, "*")[1])["policy_accuracy"] == 1
-    assert json.loads(command(*words, "!copy")[1])["policy_accuracy"] == 0.5
+    assert json.loads(command(*words, "*,!copy")[1])["policy_accuracy"] == 0.5
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_labelled_table_can_leave_columns_out(command, tmp_path):
         ("run t.csv --decision job --reward job", "both the decision and the reward"),
         ("run t.csv --decision job --reward skill", "expected a number or yes/no"),
         ("run t.csv --decision job --reward done --action skill", "candidates of decision '0'"),
-        ("run t.csv --decision job --reward done --context !later_*", "later_*"),
+        ("run t.csv --decision job --reward done --ignore later_*", "later_*"),
         ("run news --learner ie", "--learner ie: "),
         ("run news --switch-at 5", "only listed actions"),
         ("run news --context age", "go with a table"),

@@ -73,7 +73,7 @@ def world_from(
     is_file = Path(text).suffix and not own and not text.startswith("gym:")
     is_table = is_file or columns.label is not None or columns.decision is not None
     if not is_table and any(columns):
-        raise InputError("--reward, --action and --context go with a table's file")
+        raise InputError("--reward, --action, --context and --ignore go with a table's file")
     is_formula = not own and not is_table and _FORMULA.search(text)
     if not is_formula and (bits is not None or chances is not None):
         raise InputError("--bits and --chances go with a formula, such as 'i0 and not i3'")

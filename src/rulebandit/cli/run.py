@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from rulebandit.cli.log_options import Ignore
 from rulebandit.cli.own_code import faults_located
 from rulebandit.cli.running import AsJson, Scheduler, Seed, executor_at, progress_bar
 from rulebandit.core.errors import InputError
@@ -22,9 +23,7 @@ _LEARNERS = (
 )
 _DECISION = "In a table with a row for each candidate, the column that names its decision."
 _REWARD = "With --decision: what each candidate would earn."
-_CONTEXT = (
-    "The table's columns that a learner sees, as names or patterns; '!outcome_*' leaves some out."
-)
+_CONTEXT = "The table's columns that a learner sees. Takes patterns."
 _CHANCES = (
     "A formula's chances of reward, such as 0.9,0.6,0.5,0.8: for action 1 where it holds and "
     "where it does not, then for action 0."
@@ -44,6 +43,7 @@ def run(
     context: Annotated[
         list[str] | None, Option(metavar="A,B", help=_CONTEXT, show_default="all")
     ] = None,
+    ignore: Ignore = None,
     learner: Annotated[
         list[str] | None, Option(metavar="NAME", help=_LEARNERS, show_default="rulebandit")
     ] = None,
@@ -87,7 +87,7 @@ def run(
 
         check_format(plot)
     names = learner or ["rulebandit"]
-    columns = Columns(label, decision, reward, action, context)
+    columns = Columns(label, decision, reward, action, context, ignore)
     with faults_located([] if traceback else [world, *names]):
         learners = {name: learner_from(name) for name in names}
         task = world_from(world, columns, bits, chances, switch_at)

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulebandit.core.errors import InputError
 from rulebandit.tables.files import column_names, match_column, read_table
@@ -18,13 +18,14 @@ class Columns(NamedTuple):
     reward: str | None
     action: str | None
     context: list[str] | None
+    ignore: list[str] | None
 
 
 def table_world(path: str, typed: Columns) -> Labelled | Rated:
     """A table with a label in each row, or a long one with a row for each candidate."""
     names = column_names(path)
     parts: dict[str, str] = {}
-    given = {k: v for k, v in typed._asdict().items() if v is not None and k != "context"}
+    given: dict[str, Any] = {k: v for k, v in typed._asdict().items() if isinstance(v, str)}
     if set(given) not in ({"label"}, {"decision", "reward"}, {"decision", "reward", "action"}):
         raise InputError(
             "a table needs either --label, to name the column to be guessed, or with a row for "
@@ -34,19 +35,17 @@ def table_world(path: str, typed: Columns) -> Labelled | Rated:
         if parts.setdefault(column := match_column(name, names), part) != part:
             raise InputError(f"column {name!r} cannot be both the {parts[column]} and the {part}")
         given[part] = column
-    items = [item.strip() for text in typed.context or [] for item in text.split(",")]
-    rest = ["*"] if all(item.startswith("!") for item in items) else []
-    seen = context_columns(names, [*rest, *(typed.context or [])], {})
+    unwanted = [f"!{item.strip()}" for text in typed.ignore or [] for item in text.split(",")]
+    seen = context_columns(names, [*(typed.context or ["*"]), *unwanted], {})
     ids = [name for name, part in parts.items() if part in ("decision", "action")]
     table = read_table(path, [name for name in names if name in {*seen, *parts}], text=ids)
     if "label" in given:
         return Labelled(table, **given)
     world = Rated(table, **given)
-    if not typed.context and (leaks := world.giveaways()):
-        unwanted = shlex.quote(",".join(f"!{name}" for name in leaks))
+    if not (typed.context or typed.ignore) and (leaks := world.giveaways()):
         raise InputError(
             f"{_given_away(leaks)}; leave out what is known only after acting, as with "
-            f"--context {unwanted} or a pattern, or keep all with --context '*'"
+            f"--ignore {shlex.quote(','.join(leaks))} or a pattern, or keep all with --context '*'"
         )
     return world
 

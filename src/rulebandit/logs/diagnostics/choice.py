@@ -165,6 +165,11 @@ def _check_steady(space: CandidateSpace, rows: Rows, cuts: list[Cuts], even: Flo
     if even is None:
         contexts = rows.contexts.select(log.features)
         chances = ChoiceModel(contexts, offers, log.seed).chances(contexts, offers)
+        favour = Column("number", chances * offers.sets.sizes[offers.sets.owners])
+        cuts = [
+            *cuts,
+            *cuts_of(Table({"": favour}, len(chances))),
+        ]  # for a taste in several columns
     else:
         chances = even[offers.sets.owners]
     times = rows.contexts[log.clock].codes if log.clock else rows.positions
@@ -184,8 +189,9 @@ def _check_steady(space: CandidateSpace, rows: Rows, cuts: list[Cuts], even: Flo
         seen, due = seen[stops] - seen[starts], due[stops] - due[starts]
         clear = 2 * kl_div(seen, due) > chdtri(1, tuning.FALSE_ALARMS / tests)
         if np.any(clear & (np.abs(seen - due) > tuning.SLIGHT_CHANGE * due)):
+            which = f" in {_columns(_spelled([column], space))}" if column else ""
             raise InputError(
-                f"the logger's taste in {_columns(_spelled([column], space))} changed "
+                f"the logger's taste{which} changed "
                 f"{f'with {log.clock!r}' if log.clock else 'down the file'}, as when it learns, so "
                 "its chances cannot be worked out afterwards; give --propensity, or keep a stretch "
                 "in which it stayed the same. If the rows are not in order of time, add their time"

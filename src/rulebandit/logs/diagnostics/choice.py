@@ -186,7 +186,8 @@ def _check_steady(space: CandidateSpace, rows: Rows, cuts: list[Cuts], even: Flo
             )
         )
         due *= seen[-1] / np.where(due[-1], due[-1], 1)  # what the model misses throughout
-        seen, due = seen[stops] - seen[starts], due[stops] - due[starts]
+        # Rounding may leave a difference under zero, where the deviance is infinite.
+        seen, due = seen[stops] - seen[starts], np.abs(due[stops] - due[starts])
         clear = 2 * kl_div(seen, due) > chdtri(1, tuning.FALSE_ALARMS / tests)
         if np.any(clear & (np.abs(seen - due) > tuning.SLIGHT_CHANGE * due)):
             which = f" in {_columns(_spelled([column], space))}" if column else ""

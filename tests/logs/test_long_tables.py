@@ -96,6 +96,11 @@ def test_long_numbers_stay_apart_as_ids(tmp_path, suffix):
         (changed(5, p=0.5), {}, "row 6 .*only candidate cannot have the probability 0.5"),
         (TABLE.with_columns(shown="price"), {}, "row 1 .*true/false, 1/0 or yes/no, not 5"),
         (TABLE.with_columns(pl.col("click").shift(-1)), {}, "row 5 .*put it on the chosen row"),
+        (
+            TABLE.sort("request", ~SHOWN).with_columns(dwell=pl.when(SHOWN).then("price")),
+            {},
+            "'dwell' is filled in only on chosen rows",
+        ),
         (TABLE.filter(SHOWN), {}, "does not show what else was on offer"),
         (TABLE.drop("shown").fill_null(1), {"chosen": None}, "--chosen; .*rulebandit run"),
         (TABLE.drop("item", "price"), {"action": "action"}, "nothing tells the candidates"),
@@ -131,12 +136,12 @@ def test_which_columns_are_used(typed, context, attributes, unvouched):
 
 def test_context_that_is_taken_for_an_attribute_is_pointed_out(paper, caplog):
     log, first = paper.log(50), pl.col("request").is_first_distinct()
-    stray = pl.when(pl.int_range(pl.len()) != 1).then("age")
+    stray = pl.col("age") + (pl.int_range(pl.len()) == 1)
     columns = {"stray": stray, "once": pl.when(first).then("age"), "rare": pl.col("words") > 990}
-    with opened(log.with_columns(**columns), roles(action="article")):
-        assert [message.split(":")[0] for message in caplog.messages] == [
-            f"row 2 (index 1), column {name!r}" for name in ("stray", "once")
-        ]
+    with opened(log.with_columns(**columns), roles(action="article")) as found:
+        assert found.roles.context == ["interest", "age", "once"]
+    places = [message.split(":")[0] for message in caplog.messages]
+    assert places == ["row 2 (index 1), column 'stray'"]
 
 
 def test_a_long_table_is_not_taken_for_a_decision_to_a_row(paper):

@@ -104,6 +104,8 @@ def split(
     }
     own |= {ID: roles.action} if roles.action else {}
     roles, sets = narrowed(roles, [*contexts.columns], sets, own, needed)
+    for name in (name for name in roles.context if name != roles.group):
+        _check_context(name, table[needed.get(name, name)].codes[rows], sets, taken)
     for name in (name for name in sets.table.columns if own[name] == name != ID):
         _warn_if_context(name, sets, place)
     origin = InMemory(Table(columns, len(sets)), lambda decision: place(taken[decision]))
@@ -137,13 +139,24 @@ def narrowed(
     return roles, replace(sets, table=sets.table.select(attributes))
 
 
+def _check_context(name: str, cells: Floats, sets: CandidateSets, taken: Ints) -> None:
+    """Where the chosen row comes first, what stands only there looks like context written once."""
+    known = ~np.isnan(cells)
+    if known[taken][sets.sizes > 1].any() and not np.delete(known, taken).any():
+        raise InputError(
+            f"column {name!r} is filled in only on chosen rows, as if recorded after the choice; "
+            f"leave it out with --ignore {name}, or if it was known before, repeat it on every "
+            "row. A column of probabilities goes in --propensity"
+        )
+
+
 def _warn_if_context(name: str, sets: CandidateSets, place: Where) -> None:
-    """A stray cell makes a column an attribute, and so does writing it once for each decision."""
+    """One stray value is enough to make a column an attribute."""
     cells, firsts = np.nan_to_num(sets.table[name].codes, nan=np.inf), sets.starts[:-1]
     differ = np.flatnonzero(cells != np.repeat(cells[firsts], sets.sizes))
     rare = len(np.unique(sets.owners[differ])) < (1 - tuning.LONG_SHARE) * np.sum(sets.sizes > 1)
     varied = np.unique(cells[firsts], return_counts=True)[1].max() < tuning.LONG_SHARE * len(sets)
-    if len(differ) and ((rare and varied) or np.isinf(np.delete(cells, firsts)).all()):
+    if len(differ) and rare and varied:
         logging.getLogger("rulebandit").warning(
             f"{place(differ[0])}, column {name!r}: this differs from the decision's first row, so "
             "the column is taken for an attribute. If it is context, repeat it on every row"

@@ -64,6 +64,20 @@ def test_a_relation_holds_where_its_cells_compare_so(decisions):
                 np.testing.assert_equal(coded[:, slot], np.array(wanted, float))
 
 
+@pytest.mark.parametrize("widen", [admit, None])
+@pytest.mark.parametrize("form", [list, pl.DataFrame])
+def test_texts_match_though_they_have_no_code(form, widen, monkeypatch):
+    monkeypatch.setattr(schema, "FREE_LEVELS", 1)
+    pairs = knowing_every_column()
+    offered = form([{"kind": kind} for kind in ("Oslo", "Rome", "z")])
+    for kind, wanted in (("Rome", [0, 1, 0]), ("z", [0, 0, 1]), ("Bern", [0, 0, 0])):
+        for coded in (
+            pairs.joined(pairs.encode_set({"kind": kind}, offered, widen)),
+            pairs.pairs(as_table([{"kind": kind}]), offered, widen),
+        ):
+            assert coded[:, pairs.slots["candidate.kind = kind"]].tolist() == wanted
+
+
 @pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table, dict])
 @pytest.mark.parametrize("first", [7, 2**60 + 1])
 def test_a_table_is_coded_as_its_dicts_are_and_gives_back_its_own_values(form, first):

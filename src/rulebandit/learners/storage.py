@@ -19,7 +19,7 @@ from rulebandit.core.saving import flattened, rebuilt, stored_class
 from rulebandit.core.shapes import Shape, Sizes, checked
 from rulebandit.tables.candidates import PREFIX
 from rulebandit.tables.pairs import SIGNS, Attribute, PairSchema, Relation
-from rulebandit.tables.schema import MAX_COLUMNS, OTHER, Field, Schema
+from rulebandit.tables.schema import LOWEST_CODE, MAX_COLUMNS, OTHER, Field, Schema
 from rulebandit.tables.table import Kind
 
 
@@ -158,7 +158,7 @@ def pair_schema_of(columns: list[dict[str, Any]]) -> PairSchema:
             if not alike or field.sign not in SIGNS or _written_column(field) != column:
                 raise InputError(f"the column {column['name']!r} is no sound relation")
         elif field.name.startswith(PREFIX):
-            field = Attribute(field.name, field.kind, field.codes)
+            field = Attribute(field.name, field.kind, field.codes, digested=True)
         fields.append(field)
     return PairSchema(fields)
 
@@ -175,7 +175,9 @@ def checked_contexts(stored: Any, fields: list[Field], sizes: Sizes, name: str =
 def check_cells(field: Field, cells: Floats) -> None:
     """Refuse a code that stands for no category, since codes are used as indices."""
     if field.kind == "text":
-        known = np.clip(np.rint(cells), OTHER, len(field.codes) - 1)
+        known = np.clip(
+            np.rint(cells), LOWEST_CODE if field.digested else OTHER, len(field.codes) - 1
+        )
         if not np.array_equal(known, cells, equal_nan=True):
             raise InputError(f"it holds a category that the column {field.name!r} does not have")
 

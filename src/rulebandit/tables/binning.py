@@ -105,7 +105,7 @@ def _fill_bins(binning: Binning, rows: Floats, bins: Bytes) -> None:
 
 def _categories(codes: Floats) -> Floats:
     """The categories that repeat often enough, the commonest first."""
-    counts = np.bincount(codes[codes != OTHER].astype(np.intp))
+    counts = np.bincount(codes[codes > OTHER].astype(np.intp))
     common = np.flatnonzero(counts >= 2 + len(codes) // _RAREST_CATEGORY)
     return common[(-counts[common]).argsort(kind="stable")].astype(np.float64)
 

@@ -5,13 +5,11 @@ A pair has a slot for each column of the context, for each attribute of the cand
 which needs no list of the ids that have been seen.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
-from zlib import crc32
 
 import numpy as np
 
@@ -29,7 +27,7 @@ from rulebandit.tables.candidates import (
     check_set,
 )
 from rulebandit.tables.frames import as_table
-from rulebandit.tables.schema import MAX_COLUMNS, Field, Schema, Widen
+from rulebandit.tables.schema import MAX_COLUMNS, OTHER, Field, Schema, Widen, digests
 from rulebandit.tables.table import Table
 
 KEY_SLOT = 0
@@ -118,7 +116,7 @@ class PairSchema(Schema):
         if isinstance(candidates, list | tuple):
             records, ids = as_records(candidates)
             check_set(ids)
-            if found := self.candidate.look_up_records(records, _digests(ids)):
+            if found := self.candidate.look_up_records(records, digests(ids)):
                 known, unsure = found
                 x = self.context.encode(context, widen and partial(self._add_columns, widen))
                 if widen and unsure:
@@ -138,7 +136,7 @@ class PairSchema(Schema):
         x = self.context.encode(context, partial(self._add_columns, widen))
         own = self.candidate.encode(record, partial(self._add_attributes, widen))
         row = np.empty((1, 1 + len(own)))
-        row[0, 0], row[0, 1:] = _digests(ids)[0], own
+        row[0, 0], row[0, 1:] = digests(ids)[0], own
         return self.joined_set(x, row)[0]  # type: ignore[no-any-return]
 
     def encode_sets(
@@ -205,8 +203,8 @@ class PairSchema(Schema):
         """A slot's cells, such that those of two columns are equal where their values are."""
         if self.fields[slot].kind != "text":
             return cells
-        digests = np.append(self._digests_of(slot), np.nan)  # which `OTHER` reads too
-        return digests[np.fmax(cells, -1).astype(np.intp)]
+        coded = np.append(self._digests_of(slot), np.nan)[np.fmax(cells, -1).astype(np.intp)]
+        return np.where(cells < OTHER, OTHER - 1 - cells, coded)
 
     @property
     def layout(self) -> Layout:
@@ -216,8 +214,8 @@ class PairSchema(Schema):
         return self._layout
 
     def _new_layout(self) -> Layout:
-        digests = [self._digests_of(slot) for slot in self._matched]
-        starts = dict(zip(self._matched, np.cumsum([0, *map(len, digests)]).tolist(), strict=False))
+        known = [self._digests_of(slot) for slot in self._matched]
+        starts = dict(zip(self._matched, np.cumsum([0, *map(len, known)]).tolist(), strict=False))
         relations = [
             (slot, sign, own, starts.get(own, _NOT_TEXT), other, starts.get(other, _NOT_TEXT))
             for slot, sign, own, other in self._related
@@ -226,32 +224,34 @@ class PairSchema(Schema):
             np.array(slots_of(self.fields, Field), np.int64),
             np.array([KEY_SLOT, *slots_of(self.fields, Attribute)], np.int64),
             np.array(relations, np.int64).reshape(-1, 6),
-            np.concatenate([*digests, np.zeros(0)]),
+            np.concatenate([*known, np.zeros(0)]),
         )
 
     def _digests_of(self, slot: int) -> Floats:
         codes, known = self.fields[slot].codes, self._known_digests.get(slot, np.zeros(0))
         if new := [*islice(reversed(codes), len(codes) - len(known))]:
-            known = self._known_digests[slot] = np.append(known, _digests(new[::-1]))
+            known = self._known_digests[slot] = np.append(known, digests(new[::-1]))
         return known
 
     def _candidates(self, table: Table, widen: Widen | None) -> Floats:
         rows = self.candidate.encode_table(table, widen and partial(self._add_attributes, widen))
         keys = np.full(len(table), np.nan)
         if ids := table.columns.get(ID):
-            digests = np.array(_digests([*ids.levels, None]))
-            keys = digests[np.fmin(ids.codes, len(ids.levels)).astype(np.intp)]
+            each = np.array([*digests(ids.levels), np.nan])
+            keys = each[np.fmin(ids.codes, len(ids.levels)).astype(np.intp)]
         return np.column_stack([keys, rows])
 
     def _add_columns(self, widen: Widen, side: list[Field]) -> None:
         new = side[len(self.context.fields) :]
         for name in (field.name for field in new if field.name.startswith(PREFIX)):
             raise InputError(f"the context has a column {name!r}; {PREFIX} is kept for attributes")
-        self._add(widen, new)
+        self._add(widen, _digested(new))
 
     def _add_attributes(self, widen: Widen, side: list[Field]) -> None:
-        new = side[len(self.candidate.fields) :]
-        self._add(widen, [Attribute(PREFIX + f.name, f.kind, f.codes, f.counts) for f in new])
+        new = _digested(side[len(self.candidate.fields) :])
+        self._add(
+            widen, _digested([Attribute(PREFIX + f.name, f.kind, f.codes, f.counts) for f in new])
+        )
 
     def _add(self, widen: Widen, new: Sequence[Field]) -> None:
         for name in (field.name for field in new if field.name in self.slots):
@@ -269,6 +269,7 @@ class PairSchema(Schema):
         self.candidate = Schema(
             [Field(f.name.removeprefix(PREFIX), f.kind, f.codes, f.counts) for f in attributes]
         )
+        _digested(self.context.fields + self.candidate.fields)
 
     def _adopt(self, fields: list[Field]) -> None:
         super()._adopt(fields)
@@ -290,6 +291,13 @@ def slots_of(fields: list[Field], role: type[Field]) -> list[int]:
     return [slot for slot, field in enumerate(fields) if type(field) is role]
 
 
+def _digested(fields: list[Field]) -> list[Field]:
+    """Let their texts match even where they have no code."""
+    for field in fields:
+        field.digested = True
+    return fields
+
+
 def id_slots(fields: list[Field]) -> list[int]:
     """The slot of the candidates' ids, if they have any."""
     return [slot for slot in slots_of(fields, Attribute) if fields[slot].name == PREFIX + ID]
@@ -303,13 +311,6 @@ def _whole(size: int) -> Ints:
 
 def _needs_candidates() -> InputError:
     return InputError("this agent has no list of actions; give it candidates=[...] to choose among")
-
-
-def _digests(texts: Sequence[Any]) -> list[float]:
-    try:
-        return [*map(crc32, map(str.encode, texts))]
-    except (TypeError, UnicodeError):  # a candidate with no id, or a lone surrogate
-        return [crc32(t.encode("utf-8", "surrogatepass")) if t else math.nan for t in texts]
 
 
 @kernel
@@ -345,7 +346,7 @@ def _relate(layout: Layout, pair: Floats) -> None:
 def _comparable(layout: Layout, cell: float, start: int) -> float:
     if start == _NOT_TEXT:
         return cell
-    return float(layout.digests[start + int(cell)]) if cell >= 0.0 else np.nan
+    return float(layout.digests[start + int(cell)]) if cell >= 0.0 else OTHER - 1.0 - cell
 
 
 @entry

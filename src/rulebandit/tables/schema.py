@@ -1,7 +1,8 @@
 """The columns and categories that a learner has met, and contexts coded against them.
 
 A coded context is an array of floats with one slot per column, coded as in `table.Column`.
-Slots and category codes never change once given. Text that has no code is `OTHER`.
+Slots and category codes never change once given. Text that has no code is `OTHER`; or, in a column
+that may be matched with another, lies below `OTHER` by one more than its digest.
 
 A column's first 10,000 texts get codes at once. Later ones must repeat, as counted by the
 frequent-items summary of Misra and Gries (1982): with k counters, a text that makes up over 1 / k
@@ -15,6 +16,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import call, itemgetter, pos
 from typing import Any, ClassVar
+from zlib import crc32
 
 import numpy as np
 
@@ -26,6 +28,7 @@ from rulebandit.tables.table import Column, Kind, Table, as_context, classify
 MAX_COLUMNS = 10_000
 MAX_LEVEL_LENGTH = 1_000
 OTHER = -1.0
+LOWEST_CODE = OTHER - 2.0**32
 
 FREE_LEVELS = 10_000  # per column; more tell rare categories apart, and let ids take more memory
 COUNTERS = 1_000  # more notice a rarer text, and take more memory
@@ -42,6 +45,7 @@ class Field:
     kind: Kind
     codes: dict[str, float] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict, compare=False, repr=False)  # of uncoded
+    digested: bool = field(default=False, compare=False, repr=False, kw_only=True)
     rank: ClassVar[int] = 0  # a search takes fields by rank, and then by slot
 
     @property
@@ -53,11 +57,17 @@ class Field:
         """Whether a new text must repeat to get a code."""
         return len(self.codes) >= FREE_LEVELS
 
+    def coded(self, text: str) -> float:
+        """A text's code, or what stands for a text that has none."""
+        if (code := self.codes.get(text)) is not None:
+            return code
+        return OTHER - 1 - digests([text])[0] if self.digested else OTHER
+
     def admit(self, text: str) -> float:
         """Hear a text once more, and give its code if it has or now earns one."""
         codes, counts = self.codes, self.counts
         if text in codes or len(text) > MAX_LEVEL_LENGTH:
-            return codes.get(text, OTHER)
+            return self.coded(text)
         if (further := len(codes) - FREE_LEVELS) >= 0:
             count = counts.get(text, 0) + 1
             if count < FIRST_REPEATS << further // LEVELS_PER_DOUBLING:
@@ -66,7 +76,7 @@ class Field:
                     left = {other: n - 1 for other, n in counts.items() if n > 1}
                     counts.clear()  # in place, since a pair's field shares it
                     counts.update(left)
-                return OTHER
+                return self.coded(text)
             del counts[text]
         return codes.setdefault(str.__str__(text), float(len(codes)))
 
@@ -79,18 +89,18 @@ class Field:
             if value in self.codes:
                 return self.codes[value]
             if len(self.codes) >= FREE_LEVELS and value.strip(" "):
-                return OTHER
+                return self.coded(value)
         if self.kind == "number" and type(value) in (int, float):
             return value  # type: ignore[no-any-return]
         kind, code = classify(self.name, value)
         if kind not in ("blank", self.kind) or (kind == "text" and not self.crowded):
             raise KeyError(value)
-        return self.codes.get(code, OTHER) if kind == "text" else float(code)
+        return self.coded(code) if kind == "text" else float(code)
 
     def code_of(self, value: Any) -> float:
-        """As `look_up`, but a text that has yet to be heard is `OTHER`."""
+        """As `look_up`, but a text that has yet to be heard has no code."""
         if type(value) is str and self.kind == "text" and value.strip(" "):
-            return self.codes.get(value, OTHER)
+            return self.coded(value)
         return self.look_up(value)
 
     def fits(self, kind: Kind, codes: Any) -> Any:
@@ -139,7 +149,7 @@ class Schema:
                     self._coded = cells
                 if self._crowded and widen:
                     for slot, admit in self._crowded:
-                        if self._row.item(slot) == OTHER and (code := admit(cells[slot])) != OTHER:
+                        if self._row.item(slot) <= OTHER and (code := admit(cells[slot])) > OTHER:
                             self._row[slot] = code
                 return self._row
         except (KeyError, TypeError, ValueError, struct.error):
@@ -175,7 +185,7 @@ class Schema:
         """Hear the texts that `look_up_records` found no code for, and set those that earn one."""
         for slot in (slot for slot in slots if self.fields[slot].kind == "text"):
             known, cells = self.fields[slot], rows[:, 1 + slot]
-            for row in (cells == OTHER).nonzero()[0].tolist():
+            for row in (cells <= OTHER).nonzero()[0].tolist():
                 cells[row] = known.admit(records[row][known.name])
         self._reset()
 
@@ -214,7 +224,7 @@ class Schema:
         columns = {}
         for known, codes in zip(self.fields, rows.T, strict=True):
             levels = [*known.codes, ""] if known.kind == "text" else []
-            codes = np.where(codes == OTHER, len(known.codes), codes) if levels else codes
+            codes = np.where(codes <= OTHER, len(known.codes), codes) if levels else codes
             columns[known.name] = Column(known.kind, codes, levels)
         return Table(columns, len(rows))
 
@@ -227,10 +237,11 @@ class Schema:
             if (slot := self.slots.get(name)) is not None:
                 known = self.fields[slot]
                 if kind == "text":
-                    code = known.admit(code) if widen else known.codes.get(code, OTHER)
+                    code = known.admit(code) if widen else known.coded(code)
                 codes[slot] = code
         for slot, known in enumerate(self.fields):
-            if known.name not in cells or known.kind == "date" or codes[slot] == OTHER:
+            uncoded = known.kind == "text" and codes[slot] <= OTHER
+            if known.name not in cells or known.kind == "date" or uncoded:
                 self._lookups[slot] = known.look_up
         self._reset()
         self._pack(self._row, 0, *codes)
@@ -256,11 +267,11 @@ class Schema:
         if column.kind != "text":
             return column.codes
         cells = np.fmin(column.codes, len(column.levels)).astype(np.intp)
-        codes = np.array([*(known.codes.get(text, OTHER) for text in column.levels), np.nan])
-        if not (admit and (codes == OTHER).any()):
+        codes = np.array([*map(known.coded, column.levels), np.nan])
+        if not (admit and (codes <= OTHER).any()):
             return codes.take(cells)
-        new = np.flatnonzero(codes.take(cells) == OTHER)
-        if len(known.codes) + np.count_nonzero(codes == OTHER) <= FREE_LEVELS:
+        new = np.flatnonzero(codes.take(cells) <= OTHER)
+        if len(known.codes) + np.count_nonzero(codes <= OTHER) <= FREE_LEVELS:
             # No repeat will be counted, so each text need be heard only once.
             first_rows = np.full(len(codes), len(cells))
             np.minimum.at(first_rows, cells[new], new)
@@ -292,6 +303,14 @@ class Schema:
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         self._adopt(saved["fields"])
+
+
+def digests(texts: Sequence[Any]) -> list[float]:
+    """The CRC-32 of each text, or NaN for None."""
+    try:
+        return [*map(crc32, map(str.encode, texts))]
+    except (TypeError, UnicodeError):  # None, or a lone surrogate
+        return [crc32(t.encode("utf-8", "surrogatepass")) if t else math.nan for t in texts]
 
 
 def _lookup(known: Field) -> Callable[[Any], float]:

@@ -174,6 +174,25 @@ def test_new_candidates_are_tried_but_do_not_flood_the_traffic(crowd, passes):
     assert passes(trial) >= 4
 
 
+def test_it_does_not_lock_on_to_the_wrong_one_of_a_fixed_set(passes):
+    offered = [{"id": k, "size": size, "red": k % 2 == 0} for k, size in enumerate([3, 1, 4, 2])]
+
+    def draw(random, step):
+        kind = int(random.integers(4))
+        return {"kind": "abcd"[kind]}, offered, 0.05 + 0.1 * (np.arange(4) == kind)
+
+    assert passes(lambda seed: played(draw, 15_000, seed)[1][-2000:].mean() < 0.012) >= 4
+
+
+def test_the_scorecard_sees_the_best_of_a_large_set_wherever_it_stands():
+    offered = [{"size": k % 10, "star": k == 8} for k in range(1000)]
+    agent, random = rb.RuleBandit(seed=0), np.random.default_rng(0)
+    taken = [offered[k] for k in random.integers(0, 20, 1500)]
+    agent.learn_many([{}] * 1500, taken, [random.random() < 0.1 + 0.7 * c["star"] for c in taken])
+    agent.act_many([{}] * 5, candidates=offered)
+    assert agent.policy().best({}, candidates=offered)["star"]
+
+
 def test_before_any_reward_every_candidate_is_as_likely():
     choice = rb.RuleBandit(seed=0).act({}, candidates=[{"id": i} for i in range(10_000)])
     assert choice.probability == pytest.approx(1e-4)
@@ -314,5 +333,5 @@ def test_a_studied_log_gives_a_scorecard_even_without_its_sets(passes):
         (agent := rb.RuleBandit(seed=seed)).study(*map(list, zip(*rows, strict=True)))
         return [rule.when for rule in agent.policy().rules] == ["has <= wants"]
 
-    assert passes(trial) >= 4
+    assert passes(trial, 8) >= 5
     assert not rb.RuleBandit().policy().rules

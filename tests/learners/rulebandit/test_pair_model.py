@@ -93,6 +93,7 @@ def test_an_exposure_is_taken_only_where_rewards_are_in_proportion_to_it():
         return exposure.fit_exposure(old, [0, 1, 2], pairs, rewards).slots.tolist()
 
     assert taken(sold * 0.3 * pairs[:, 1]) == [1]
+    assert taken(np.where(np.arange(200) == 7, -1, sold) * pairs[:, 1]) == [1]  # with a refund
     assert taken(sold * 1.0) == taken(sold * random.lognormal(3, 0.7, 200)) == []
     assert taken(sold * 1.0, exposure.Exposure(np.array([1]), 20.0)) == []
 
@@ -112,7 +113,7 @@ def test_the_sample_of_sets_is_bounded_whole_and_even(batch, monkeypatch):
     schema, sample, offered = PairSchema(), SetSample(), {"size": list(range(8))}
     sets = schema.encode_sets(as_table({"n": np.arange(3500)}), offered, lambda fields: None)
     for start in range(0, 3500, batch):
-        sample.add(schema, sets.take(slice(start, start + batch)), 0)
+        sample.add(schema, sets.take(slice(start, start + batch)), 0, None)
     kept = sample.sampled(schema)
     assert 800 < len(kept.sets) <= 2000
     assert set(np.diff(kept.starts)) == {8}

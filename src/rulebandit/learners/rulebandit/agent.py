@@ -200,7 +200,7 @@ class RuleBandit(Engine):
                 if self._relate():  # one that the first terms have brought to light
                     self._fit = studied(self._fit, self.schema.fields)
                 if sets:
-                    self._offer_log.add(self.schema, sets, self.steps)
+                    self._offer_log.add(self.schema, sets, self.steps, self._expect)
                 if offered.size:
                     mixed = feedback.shuffled(0)  # or the last rows would pass for the latest
                     self._note_offers(mixed.rows, mixed.allowed)

@@ -9,7 +9,8 @@ these differences, which are our own heuristics:
   pairs. Both ids' variances add to it, which gets a promising new candidate tried. Any other new id
   has a part of some set odds, the more where sets change so little that its turn would never come.
 - Sets that change explore by themselves (Bastani, Bayati and Khosravi 2021). So the odds are the
-  sharper, the more candidates have been taken than one set holds. There is no headroom.
+  sharper, the more candidates have been taken than one set holds, and the rules' optimism is
+  the less. There is no headroom.
 - Trying one candidate teaches of others like it, so more candidates need no more exploring. All
   rivals together have at most so many times the odds of the likeliest. A crowd of new candidates
   therefore cannot flood the traffic.
@@ -42,6 +43,7 @@ from rulebandit.learners.rulebandit.model.link import logistic, unscaled
 from rulebandit.learners.rulebandit.model.prediction import predict
 from rulebandit.learners.rulebandit.model.rule_ensemble import difference_variance
 from rulebandit.learners.rulebandit.model.softmax import INDEPENDENT
+from rulebandit.learners.rulebandit.model.stacking import RULES
 from rulebandit.learners.rulebandit.model.tails import tail_mean
 from rulebandit.learners.rulebandit.state import RuleBanditState
 from rulebandit.tables.pairs import KEY_SLOT, CodedSets, Layout, place_candidate, place_context
@@ -145,15 +147,15 @@ def _predict(
 def _set_odds(state: RuleBanditState, each: _Weighed, scratch: SetScratch) -> None:
     link, odds, usual = state.link, each.odds, state.exploration
     fraction, rivals = linear_fraction(state.experts.stacking.weights), max(odds.size - 1, 1)
-    leader = _hopeful_leader(state, fraction, each, scratch)
+    kept = min(odds.size / max(state.variety, 1), 1.0)  # about how much of one set is in the next
+    leader = _hopeful_leader(state, fraction, kept, each, scratch)
     _set_gap_variances(state, fraction, leader, each, scratch)
     lead = unscaled(link, logistic(each.scores[leader]))
     for k in range(odds.size):  # a rival ties where its own units would earn the leader's hope
         each.costs[k] += each.hopes[leader] / each.units[k] - lead
     each.costs[leader] = 0.0
     uncertainty = Uncertainty(each.gap_variances, each.zeros, each.zeros)
-    kept = min(odds.size / max(state.variety, 1), 1.0)  # about how much of one set is in the next
-    exploration = _for_set(usual, odds.size, 1.0 - kept, state.ordered)
+    exploration = _for_set(state, odds.size, 1.0 - kept)
     find_odds(exploration, link, each.scores, each.costs, leader, uncertainty, 0.0, odds)
     _thin_crowd(each.hopes, leader, odds)
     _welcome_new(state, each.id_tries, kept, odds)
@@ -164,8 +166,10 @@ def _set_odds(state: RuleBanditState, each: _Weighed, scratch: SetScratch) -> No
 
 
 @kernel
-def _for_set(usual: Exploration, size: int, change: float, ordered: bool) -> Exploration:
-    change = max(change, 0.0 if ordered else config.LEAST_CHANGE)
+def _for_set(state: RuleBanditState, size: int, change: float) -> Exploration:
+    usual, weights = state.exploration, state.experts.stacking.weights
+    if not state.ordered:
+        change = max(change, config.EXPERTS_CHANGE * (1.0 - weights[RULES] / weights.sum()))
     ageing = config.SET_AGEING + config.CHANGE_AGEING * change
     return Exploration(
         usual.moments,
@@ -174,7 +178,7 @@ def _for_set(usual: Exploration, size: int, change: float, ordered: bool) -> Exp
         usual.sharpness * (config.SET_SHARPENING + config.CHANGE_SHARPENING * change),
         usual.age * ageing * size / math.sqrt(min(size, config.USUAL_SET)),
         usual.min_odds,
-        usual.vigilance / max(size - 1, 1),
+        usual.vigilance * (1.0 - config.CHANGE_VIGILANCE * change) / max(size - 1, 1),
         usual.has_ceiling,
         usual.affordable_loss * (1.0 - change),
     )
@@ -182,10 +186,11 @@ def _for_set(usual: Exploration, size: int, change: float, ordered: bool) -> Exp
 
 @kernel
 def _hopeful_leader(
-    state: RuleBanditState, fraction: float, each: _Weighed, scratch: SetScratch
+    state: RuleBanditState, fraction: float, kept: float, each: _Weighed, scratch: SetScratch
 ) -> int:
     """Add the optimism to each score, and return the best candidate."""
     work, experts, leader = state.work.experts, state.experts, 0
+    optimism = config.RULES_OPTIMISM + config.KEPT_OPTIMISM * kept
     if fraction:
         covariance = experts.linear[INDEPENDENT].covariance[0]
         features = state.work.prediction.features
@@ -197,9 +202,7 @@ def _hopeful_leader(
         rules = difference_variance(state.rules, held, held[:0], state.work.differing)
         each.linear_variances[k] = linear
         each.scores[k] += fraction * config.LINEAR_OPTIMISM * math.sqrt(linear)
-        each.scores[k] += (
-            (1.0 - fraction) * config.RULES_OPTIMISM * math.sqrt(rules + each.id_variances[k])
-        )
+        each.scores[k] += (1.0 - fraction) * optimism * math.sqrt(rules + each.id_variances[k])
         rate = unscaled(state.link, logistic(each.scores[k])) - each.costs[k]
         each.hopes[k] = each.units[k] * rate
         leader = k if each.hopes[k] > each.hopes[leader] else leader
@@ -238,7 +241,12 @@ def _welcome_new(state: RuleBanditState, tries: Floats, kept: float, odds: Float
     owed = min(config.WELCOME_TRIES * rarity, config.MAX_OWED_TRIES)
     for k in range(odds.size):
         count += 1.0 * (tries[k] < owed)
-    total = config.WELCOME_ODDS * max(kept, config.LEAST_KEPT) * rows / (rows + config.WELCOME_ROWS)
+    total = (
+        config.WELCOME_ODDS
+        * max(kept * kept, config.LEAST_KEPT)
+        * rows
+        / (rows + config.WELCOME_ROWS)
+    )
     for k in range(odds.size):
         if tries[k] < owed:
             odds[k] = max(odds[k], total / count)

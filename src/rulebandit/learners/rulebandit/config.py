@@ -137,7 +137,7 @@ BASE_FEATURE_WEIGHT = 0.6  # less ignores the columns that other parts find usel
 MAX_INPUTS = 224
 SQUARE_WORTH = 0.5  # of a number's own, in the choice of inputs; more follows more curves
 MAX_ID_FEATURES = 40  # so few ids are features too; more suit a lasting catalogue, and cost time
-KIND_VARIANCE = 0.1  # of the prior variance, for each kind of input; more learns trends, and noise
+KIND_VARIANCE = 0.08  # of the prior variance, for each kind of input; more learns trends, and noise
 # Of that, for attributes, squares, ids, relations and the context; then the first four crossed.
 KIND_SHARES = (1.0, 0.05, 0.3, 0.2, 1.0, 1.0, 0.025, 0.3, 0.3)
 MIN_SPREAD = 0.25  # of a kind's inputs, so that one rare flag does not get a vast variance
@@ -173,6 +173,7 @@ RELATION_ROWS, RELATION_CELLS = 16_000, 1_500_000  # more find a weaker one, and
 # The sample of sets. More judge a scorecard better, and take memory.
 SAMPLED_PAIRS, SAMPLED_CELLS, MIN_SAMPLED_PAIRS = 100_000, 1_000_000, 2000
 SAMPLED_SETS, MAX_SAMPLED_SET = 10_000, 200
+SAMPLED_BEST = 40  # of a larger set; more show the choice better, and fewer its alternatives
 MIN_SAMPLE_RATE = 1 / 32  # less spans a longer past
 MADE_UP_SET = 10  # candidates for each context, where no set was heard of
 MARKS = 8192  # explored pairs; more outlast a longer wait for rewards
@@ -215,17 +216,19 @@ TRICKLE = 0.002  # of traffic, once rows have been forgotten, so that evidence i
 # Exploration among candidates.
 VARIETY_ROWS = 2000  # more count a larger catalogue, and cost time
 SET_SHARPENING, CHANGE_SHARPENING = 0.75, 4.25  # more are greedier: always, and where sets change
-LEAST_CHANGE = 0.4  # unless candidates lie on a curve, whose neighbours must be tried
+EXPERTS_CHANGE = 0.4  # the least change, where experts carry the weight and there is no curve
 SET_AGEING, CHANGE_AGEING = 2.0, 10.0  # more lower the floor under the odds, always and there
 USUAL_SET = 20  # a larger one gets no more of that floor in all
-RULES_OPTIMISM, LINEAR_OPTIMISM = 0.7, 1.0  # standard deviations
+RULES_OPTIMISM, LINEAR_OPTIMISM = 0.1, 0.8  # standard deviations
+KEPT_OPTIMISM = 0.8  # more of the rules', where sets stay the same
+CHANGE_VIGILANCE = 0.6  # the part of it that changing sets do without
 SET_LINEAR_VARIANCE = 0.05  # of the linear expert's own, since optimism explores too
 WELCOME_ODDS, WELCOME_TRIES = (
     0.06,
     12.0,
 )  # of all new ids together; more judge each sooner and better
 WELCOME_ROWS = 2000  # by which those odds are half grown; a young agent explores enough anyway
-LEAST_KEPT = 0.1  # the part of them that is left where sets always change
+LEAST_KEPT = 0.03  # the part of them that is left where sets always change
 CROWD = 8.0  # more lets many rivals, new ones too, take more of the traffic
 
 # Drift. Readier tests adapt sooner, and more often probe or forget for nothing.

@@ -92,7 +92,7 @@ class Engine(Learner):
 
     def _draw(self, sets: CodedSets) -> Floats:
         drawn = self._weigh(sets, self.rng, len(sets.bounds))
-        self._offer_log.add(self.schema, sets, self.steps)
+        self._offer_log.add(self.schema, sets, self.steps, self._expect)
         return drawn
 
     def _expect(self, sets: CodedSets) -> Floats:
@@ -114,7 +114,7 @@ class Engine(Learner):
         taken = self._expect(self._chooser().schema.split(chosen, np.arange(len(chosen) + 1)))[:, 0]
         tops = [np.maximum.reduceat(self._expect(p)[:, 0], p.starts[:-1]) for p in sets.parts()]
         mark_rows(self.state.controls.marks, chosen, taken < np.concatenate(tops))
-        self._offer_log.add(self.schema, sets, self.steps)
+        self._offer_log.add(self.schema, sets, self.steps, self._expect)
 
     def _limit(self, fields: list[Field]) -> int:
         fitting = config.BUFFER_CELLS // max(len(fields), 1)

@@ -8,6 +8,7 @@ A cause's effect is the expected reward, less what it would be without its part 
 
 So a term is credited with how the context differs from a typical one, as a linear model's Shapley
 values are (Lundberg and Lee 2017). The link is curved, so effects do not add up exactly.
+A candidate is compared with the others of its set, so the coverage is then taken over those.
 """
 
 from collections.abc import Sequence
@@ -26,8 +27,9 @@ from rulebandit.learners.rulebandit.model.stacking import KERNEL, LINEAR, RULES
 from rulebandit.learners.rulebandit.model.tails import tail_mean
 from rulebandit.learners.rulebandit.state import RuleBanditState, expected_rewards
 from rulebandit.rules.conditions import shown
-from rulebandit.rules.literals import Term, opposite
+from rulebandit.rules.literals import Term, all_hold, opposite
 from rulebandit.rules.translation import described
+from rulebandit.tables.candidates import PREFIX
 from rulebandit.tables.pairs import KEY_SLOT
 from rulebandit.tables.schema import Schema
 
@@ -51,10 +53,14 @@ class Explanation(dict[Any, Outlook]):
 
 
 def explanation(
-    state: RuleBanditState, schema: Schema, actions: Sequence[Any], x: Floats
+    state: RuleBanditState,
+    schema: Schema,
+    actions: Sequence[Any],
+    x: Floats,
+    coverage: Floats | None = None,
 ) -> Explanation:
     (rewards,), prediction = expected_rewards(state, x[None]), state.work.prediction
-    causes, link = _causes(state, prediction, schema), state.link
+    causes, link = _causes(state, prediction, schema, coverage), state.link
     notable = config.NOTABLE_EFFECT * link.prior_variance**0.5
     outlooks = Explanation()
     for a in np.argsort(state.controls.costs - rewards, kind="stable"):
@@ -75,28 +81,37 @@ def explanation(
 def explanation_among(
     state: RuleBanditState, schema: Schema, names: Sequence[Any], pairs: Floats
 ) -> Explanation:
-    outlooks, exposure = {}, state.exposure
+    outlooks, exposure, rows = {}, state.exposure, np.arange(len(pairs))
+    terms = map(state.rules.term, range(len(state.rules.tries)))
+    coverage = np.array([all_hold(t, pairs, rows).mean() for t in terms]) if rows[1:].size else None
     for name, pair, size in zip(names, pairs, units(exposure, pairs).tolist(), strict=True):
-        ((rate, terms),) = explanation(state, schema, [name], pair).values()
-        terms = {term: effect * size for term, effect in terms.items()}
+        ((rate, causes),) = explanation(state, schema, [name], pair, coverage).values()
+        effects = {cause: effect * size for cause, effect in causes.items()}
         for slot in exposure.slots:
-            terms[f"(in proportion to {schema.fields[slot].name})"] = rate * (
-                size - exposure.typical
-            )
-        outlooks[name] = Outlook(rate * size, dict(sorted(terms.items(), key=lambda t: -abs(t[1]))))
+            column = schema.fields[slot].name.removeprefix(PREFIX)
+            effects[f"(in proportion to {column})"] = rate * (size - exposure.typical)
+        outlooks[name] = Outlook(
+            rate * size, dict(sorted(effects.items(), key=lambda t: -abs(t[1])))
+        )
     return Explanation(sorted(outlooks.items(), key=lambda entry: -entry[1].reward))
 
 
-def _causes(state: RuleBanditState, prediction: Prediction, schema: Schema) -> dict[str, Floats]:
+def _causes(
+    state: RuleBanditState, prediction: Prediction, schema: Schema, coverage: Floats | None
+) -> dict[str, Floats]:
     """Each cause's part of every action's score."""
     rules, weights = state.rules, state.experts.stacking.weights
     active = set(prediction.active[: prediction.active_count[0]].tolist())
-    actions, coverage = np.arange(len(prediction.scores)), rules.coverage
+    actions, coverage = (
+        np.arange(len(prediction.scores)),
+        rules.coverage if coverage is None else coverage,
+    )
     causes: dict[str, Floats] = {}
     for j in range(1, len(coverage)):
         term, unusual = rules.term(j), (j in active) - coverage[j]
         name = described(schema, term) if j in active else _denied(schema, term, prediction.context)
         part = weights.sum() * rules.weights[j] * unusual * code(rules.coding, j, actions, True)
+        name = name.replace(" and neither is missing", "")  # which the row at hand shows
         causes[name] = causes.get(name, 0) + part
     if state.controls.among_candidates:
         own = effect_of(state.effects, prediction.context[KEY_SLOT])[0]

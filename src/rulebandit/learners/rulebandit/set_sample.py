@@ -6,6 +6,7 @@ the rate halves, down to a floor; after that the oldest sets leave.
 """
 
 from collections import deque
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -53,14 +54,17 @@ class SetSample:
         sample._pairs = len(pairs)
         return sample
 
-    def add(self, schema: PairSchema, sets: CodedSets, step: int) -> None:
+    def add(
+        self, schema: PairSchema, sets: CodedSets, step: int, expect: Callable[[CodedSets], Floats]
+    ) -> None:
+        """`expect` gives each pair's expected reward, in its first column."""
         for i in range(len(sets.bounds)):
             if (self.heard + i) * _GOLDEN % 1 < self.rate:
                 start, end = sets.bounds[i].tolist()
                 candidates = sets.candidates[start:end]
                 if end - start > config.MAX_SAMPLED_SET:
-                    picks = np.linspace(0, end - start - 1, config.MAX_SAMPLED_SET)
-                    candidates = candidates[picks.astype(np.intp)]
+                    rewards = expect(sets.take(slice(i, i + 1)))[:, 0]
+                    candidates = candidates[_thinned(rewards, self.heard + i)]
                 pairs = schema.joined_set(sets.contexts[i], candidates)
                 self._keep(_Kept(pairs, self.heard + i, step))
         self.heard += len(sets.bounds)
@@ -88,3 +92,10 @@ class SetSample:
                 self._pairs = sum(len(k.pairs) for k in self._kept)
             else:
                 self._pairs -= len(self._kept.popleft().pairs)
+
+
+def _thinned(rewards: Floats, seed: int) -> Ints:
+    """The positions to keep of a large set: the most promising, and a random pick of the rest."""
+    chances = np.random.default_rng(seed).random(len(rewards))
+    chances[np.lexsort((chances, -rewards))[: config.SAMPLED_BEST]] = -1
+    return np.sort(chances.argsort()[: config.MAX_SAMPLED_SET])

@@ -31,7 +31,7 @@ from rulebandit.rules.rule_list import distil
 from rulebandit.rules.scorecard import Scorecard
 from rulebandit.rules.scorecard_search import distil_scorecard
 from rulebandit.tables.pairs import CodedSets, PairSchema
-from rulebandit.tables.schema import Schema
+from rulebandit.tables.schema import OTHER, Schema
 
 
 def summary(
@@ -67,6 +67,8 @@ def scorecard(
         schema.joined(sets),
         _price(rows, fit.state.link, rows.weights > 0) * fit.state.exposure.typical,
     )
+    texts = [slot for slot, field in enumerate(schema.fields) if field.kind == "text"]
+    pairs[:, texts] = np.maximum(pairs[:, texts], OTHER)  # digests are for matches alone
     return distil_scorecard(
         schema, pairs, sets.starts, values, scores, _seeds(fit), price=price, max_rules=max_rules
     )

@@ -8,7 +8,7 @@ chance of success, which is simpler and less noisy than the reward. The buffer t
 per unit. A candidate whose attribute is missing or not positive counts as having a typical one.
 
 Our own heuristic: an attribute is taken once dividing by it leaves a small part of the variance of
-the logarithms of the rewards that are not 0, provided that many are 0 and none is negative.
+the logarithms of the rewards that are not 0, provided that many are 0.
 """
 
 import math
@@ -38,9 +38,9 @@ def fit_exposure(old: Exposure, slots: list[int], pairs: Floats, rewards: Floats
     paid = np.flatnonzero(rewards)[-config.EXPOSURE_ROWS :]
     if len(paid) < config.MIN_EXPOSURE_ROWS:
         return old
-    if rewards.min() < 0 or np.mean(rewards == 0) < config.MIN_UNPAID:
+    if np.mean(rewards == 0) < config.MIN_UNPAID:
         return NO_EXPOSURE
-    cells, logs = pairs[paid][:, slots], np.log(rewards[paid])
+    cells, logs = pairs[paid][:, slots], np.log(np.abs(rewards[paid]))
     usable = (cells > _LEAST) & (cells < _MOST)
     best, least = old, config.EXPOSURE_GAIN * np.var(logs - np.log(units(old, pairs[paid]))) - 1e-9
     rivals = [NO_EXPOSURE] + [

@@ -4,6 +4,7 @@ import operator
 import pickle
 import uuid
 from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -78,7 +79,7 @@ def test_texts_match_though_they_have_no_code(form, widen, monkeypatch):
             assert coded[:, pairs.slots["candidate.kind = kind"]].tolist() == wanted
 
 
-@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table, dict])
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table, dict])
 @pytest.mark.parametrize("first", [7, 2**60 + 1])
 def test_a_table_is_coded_as_its_dicts_are_and_gives_back_its_own_values(form, first):
     columns = {"id": [first, first + 1], "topic": ["tech", None], "words": [350, 900]}
@@ -90,7 +91,7 @@ def test_a_table_is_coded_as_its_dicts_are_and_gives_back_its_own_values(form, f
 
 
 def test_an_id_is_text_however_it_is_typed():
-    assert {id_text(each) for each in (17, 17.0, np.int32(17), "17")} == {"17"}
+    assert {id_text(each) for each in (17, 17.0, np.int32(17), Decimal(17), "17")} == {"17"}
     assert {id_text(each) for each in (None, np.nan, " ")} == {None}
     assert id_text(uuid.UUID(int=1)) == "00000000-0000-0000-0000-000000000001"
 

@@ -63,6 +63,7 @@ def best(learner: Chooser, context: Any, candidates: Any) -> Any:
 
 
 def act_many(learner: Chooser, table: Any, candidates: Any) -> Decisions:
+    candidates = listed_if_few(candidates)
     sets = learner.schema.encode_sets(as_table(table), candidates, learner.widen)
     drawn = np.concatenate([learner._draw(part) for part in sets.parts()])
     positions = drawn[:, 0].astype(np.int64)
@@ -70,16 +71,15 @@ def act_many(learner: Chooser, table: Any, candidates: Any) -> Decisions:
 
 
 def best_many(learner: Chooser, table: Any, candidates: Any) -> Array:
-    sets = learner.schema.encode_sets(as_table(table), candidates)
+    sets = learner.schema.encode_sets(as_table(table), candidates := listed_if_few(candidates))
     positions = [first_highest(learner._expect(part)[:, 0], part.starts) for part in sets.parts()]
     return _objects(candidates, np.concatenate(positions))
 
 
 def expected(learner: Chooser, table: Any, candidates: Any) -> Floats:
+    candidates = listed_if_few(candidates)
     if is_context(table):
-        return learner._expect(learner.schema.encode_set(table, listed_if_few(candidates)))[
-            :, 0
-        ].copy()
+        return learner._expect(learner.schema.encode_set(table, candidates))[:, 0].copy()
     sets = learner.schema.encode_sets(as_table(table), candidates)
     rewards = np.concatenate([learner._expect(part)[:, 0] for part in sets.parts()])
     return rewards if are_sets(candidates) else rewards.reshape(-1, len(sets.candidates))
@@ -113,7 +113,11 @@ def feedback(
     values = learner.check_rewards(aligned(table, rewards, "rewards"))
     check_counts(len(contexts), len(taken), len(values))
     each = checked_weights(aligned(table, weights, "weights"), len(values))
-    offer = None if candidates is None else schema.checked_sets(len(contexts), candidates)
+    offer = (
+        None
+        if candidates is None
+        else schema.checked_sets(len(contexts), listed_if_few(candidates), taken)
+    )
     rows = schema.pairs(contexts, CandidateSets(taken, np.arange(len(taken) + 1)), learner.widen)
     sets = None if offer is None else schema.encode_sets(contexts, offer, learner.widen)
     indices = np.zeros(len(rows), np.int64)

@@ -1,17 +1,17 @@
 """The candidates on offer: one set as a user gives it, many sets at once, or a long table."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulebandit.core.actions import as_list
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.core.errors import InputError
-from rulebandit.tables.frames import as_table, records_of, row_reader
+from rulebandit.tables.frames import as_table, cells_of, records_of, row_reader
 from rulebandit.tables.table import Column, Table, as_context, classify, column_of, decode
 
 ID = "id"
@@ -101,6 +101,8 @@ def id_text(value: Any) -> str | None:
     """An id as text, so that 17, 17.0 and "17" are one name. A blank is no id."""
     if isinstance(value, int | np.integer) and not isinstance(value, bool):
         return str(value)
+    if isinstance(value, Decimal) and value.is_finite() and value == int(value):
+        return str(int(value))
     if type(value).__name__ == "UUID":
         return str(value)
     kind, code = classify(ID, value)
@@ -128,7 +130,11 @@ def _checked_candidate(candidate: Any) -> Any:
 
 
 def listed_if_few(candidates: Any) -> Any:
-    """A short data frame as dicts. Anything else stays as it is."""
+    """A short data frame as dicts, and a mere iterable as a list. All else stays as it is."""
+    if isinstance(candidates, list):
+        return candidates
+    if isinstance(candidates, Iterator | ValuesView | deque):
+        return list(candidates)
     shape: Any = getattr(candidates, "shape", ())
     if len(shape) == 2 and shape[0] <= _FEW_ROWS and not isinstance(candidates, np.ndarray):
         return records_of(candidates)
@@ -141,11 +147,15 @@ def identified(candidates: Any) -> Table:
         return as_table(as_records(candidates)[0])
     if isinstance(candidates, Mapping) and not all(map(_is_column, candidates.values())):
         raise InputError("candidates must be a list of dicts or a table, not a single dict")
+    if isinstance(candidates, Mapping) and any(isinstance(c, Mapping) for c in candidates.values()):
+        raise InputError(
+            "candidates must be a list of dicts, each with its 'id', not a dict of dicts"
+        )
     table = as_table(candidates)
     if (ids := table.columns.get(ID)) is None or ids.kind in ("text", "blank"):
         return table
-    if np.any(np.abs(ids.codes) >= _EXACT) and not isinstance(candidates, Table | np.ndarray):
-        named = column_of(ID, map(id_text, as_list(ID, candidates[ID])))
+    if np.any(np.abs(ids.codes) >= _EXACT) and not isinstance(candidates, Table):
+        named = column_of(ID, map(id_text, cells_of(candidates, ID)))
     else:
         values, places = np.unique(ids.codes, return_inverse=True)
         named = column_of(ID, map(id_text, Column(ids.kind, values).values()))

@@ -35,6 +35,13 @@ def as_table(data: Any) -> Table:
     return _joined(((series.name, series) for series in frame.iter_columns()), len(frame))
 
 
+def cells_of(data: Any, name: str) -> list[Any]:
+    """One column of a frame, a dict of lists or a record array, with the values that it holds."""
+    return as_list(
+        name, (data if isinstance(data, Mapping | np.ndarray) else _as_frame(data))[name]
+    )
+
+
 def records_of(frame: Any) -> list[dict[str, Any]]:
     return list(_as_frame(frame).rows(named=True))
 

@@ -151,15 +151,25 @@ class PairSchema(Schema):
         rows = self.context.encode_table(contexts, widen and partial(self._add_columns, widen))
         return CodedSets(rows, self._candidates(table, widen), bounds)
 
-    def checked_sets(self, rows: int, candidates: Any) -> Table | CandidateSets:
-        """Refuse what `encode_sets` would refuse of the candidates for so many contexts."""
+    def checked_sets(
+        self, rows: int, candidates: Any, chosen: Table | None = None
+    ) -> Table | CandidateSets:
+        """Refuse what `encode_sets` would refuse of the candidates for so many contexts, once
+        those `chosen` among them have been admitted."""
         offer = as_sets(candidates) if are_sets(candidates) else as_candidates(candidates)
         if isinstance(offer, CandidateSets) and len(offer) != rows:
             raise InputError(
                 f"{rows} rows and {len(offer)} sets of candidates: "
                 "give one set for each row, or one for them all"
             )
-        self.candidate.check(offer.table if isinstance(offer, CandidateSets) else offer)
+        self.candidate.check(table := offer.table if isinstance(offer, CandidateSets) else offer)
+        if chosen:
+            new = (
+                n
+                for n, c in chosen.columns.items()
+                if c.kind != "blank" and n not in self.candidate.slots
+            )
+            Schema([Field(name, chosen[name].kind) for name in new]).check(table)
         return offer
 
     def pairs(self, contexts: Table, candidates: Any, widen: Widen | None = None) -> Floats:

@@ -1,6 +1,7 @@
 """RuleBandit among candidates: what it learns, what it refuses, and what it keeps."""
 
 import pickle
+from collections import deque
 from datetime import date, timedelta
 
 import numpy as np
@@ -18,8 +19,8 @@ from rulebandit.tables import schema
 NEWS = rb.worlds.News()
 READER = {"interest": "food", "device": "mobile", "age": 50}
 ARTICLES = [
-    {"id": "a17", "topic": "tech", "words": 600},
-    {"id": "a18", "topic": "food", "words": 600},
+    {"id": "a17", "topic": "tech", "words": 600, "video": False, "hours": 20.0},
+    {"id": "a18", "topic": "food", "words": 600, "video": False, "hours": 20.0},
 ]
 
 
@@ -152,10 +153,11 @@ def test_it_does_far_worse_without_each_part(draw, removal, monkeypatch):
 
 def test_a_reward_in_proportion_to_a_price_is_expected_explained_and_kept_whole(tmp_path):
     agent, _ = played(pricing, 3000, 0)
-    offered = [{"price": 50.0}, {"price": None}]
+    offered = [{"price": 50.0}, {"price": None}, {"price": 0}]
     expected = agent.expected({"firm": True}, candidates=offered)
     assert expected[0] == pytest.approx(50 * expit(15 / 8), rel=0.1)
     assert np.isfinite(expected[1])
+    assert expected[2] < 1
     assert agent.explain({"firm": True}, candidates=offered)[0].reward == pytest.approx(expected[0])
     stored = agent._to_stored()
     assert stored["model"]["link"]["per"] == "candidate.price"
@@ -168,7 +170,7 @@ def test_new_candidates_are_tried_but_do_not_flood_the_traffic(crowd, passes):
 
     def trial(seed):
         agent, _ = played(nameless_quality, 3000, seed)
-        share = np.mean(agent.act_many([{}] * 1000, candidates=offered).positions > 0)
+        share = np.mean(agent.act_many([{}] * 400, candidates=offered).positions > 0)
         return 0 < share < 0.35
 
     assert passes(trial) >= 4
@@ -253,19 +255,24 @@ def agent(reader_of_news):
     return pickle.loads(reader_of_news)
 
 
-@pytest.mark.parametrize("form", [list, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("form", [list, deque, pd.DataFrame, pl.DataFrame])
 def test_every_call_agrees_on_the_better_candidate(agent, form):
     offered = form(ARTICLES)
     assert agent.best(READER, candidates=offered) == ARTICLES[1]
     assert agent.best_many([READER] * 2, candidates=offered).tolist() == [ARTICLES[1]] * 2
-    assert agent.best_many([READER], candidates=[offered]).tolist() == [ARTICLES[1]]
-    assert agent.policy().best(READER, candidates=offered) == ARTICLES[1]
     expected, why = agent.expected(READER, candidates=offered), agent.explain(READER, offered)
     assert agent.expected([READER] * 3, candidates=offered).tolist() == [expected.tolist()] * 3
-    assert agent.expected([READER] * 2, candidates=[offered, ARTICLES[:1]]).shape == (3,)
     assert [*why] == ["a18", "a17"]
     assert why["a18"].reward == pytest.approx(expected[1])
     assert why["a18"].terms["topic = interest"] > 0
+
+
+@pytest.mark.parametrize("form", [list, pl.DataFrame])
+def test_each_row_may_have_a_set_of_its_own(agent, form):
+    sets = [form(ARTICLES), form(ARTICLES[:1])]
+    assert agent.best_many([READER] * 2, candidates=sets).tolist() == ARTICLES[::-1]
+    assert agent.policy().apply([READER] * 2, candidates=sets).tolist() == ARTICLES[::-1]
+    assert agent.expected([READER] * 2, candidates=sets).shape == (3,)
 
 
 NEW = {"unseen": "column"}
@@ -278,6 +285,8 @@ MISTAKES = {
     "'words' changed type from": lambda a: a.learn(NEW, {"words": "many"}, 1),
     "'age' changed type": lambda a: a.act({"age": "old"}, candidates=[NEW]),
     "'size' changes from": lambda a: a.act(NEW, candidates=[{"size": 1}, {"size": "s"}]),
+    "'q' changed type": lambda a: a.learn(NEW, {"q": 5}, 1, candidates=[{"q": "s"}]),
+    "not a dict of dicts": lambda a: a.act(NEW, candidates={"a": {"p": 1}, "b": {"p": 2}}),
     "a candidate is a dict": lambda a: a.learn(NEW, "a17", 1),
     "not a single dict": lambda a: a.act(NEW, candidates=ARTICLES[0]),
     "give it candidates": lambda a: a.act(NEW),

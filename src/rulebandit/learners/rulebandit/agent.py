@@ -25,7 +25,7 @@ from rulebandit.learners.rulebandit.replay_buffer import new_rows
 from rulebandit.learners.rulebandit.set_sample import SetSample
 from rulebandit.learners.rulebandit.state import Controls, expected_rewards
 from rulebandit.learners.rulebandit.summary import scorecard, summary
-from rulebandit.tables.candidates import names_in
+from rulebandit.tables.candidates import listed_if_few, names_in
 from rulebandit.tables.frames import as_table
 from rulebandit.tables.pairs import PairSchema
 
@@ -107,7 +107,7 @@ class RuleBandit(Engine):
         its id, or else by its position."""
         with self.lock:
             if candidates is not None:
-                schema = self._chooser().schema
+                schema, candidates = self._chooser().schema, listed_if_few(candidates)
                 pairs = schema.joined(schema.encode_set(context, candidates))
                 return explanation_among(self.state, schema, names_in(candidates), pairs)
             return explanation(self.state, self.schema, self.actions, self.schema.encode(context))

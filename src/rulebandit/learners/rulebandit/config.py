@@ -161,6 +161,7 @@ MIN_CURVE_STEPS = 4
 # The exposure.
 MIN_EXPOSURE_ROWS, EXPOSURE_ROWS = 8, 2000  # paid rows; fewer take one sooner, and by chance
 MIN_UNPAID = 0.1  # of rewards; with fewer, the attribute is as well learned as any trend
+FREE_UNITS = 0.01  # of the typical, for an attribute of 0; less makes its rewards outliers
 EXPOSURE_GAIN = 0.4  # of the variance; more takes a looser proportion, and switches more often
 
 # Relations. Readier tests find them sooner, and give the search more junk to weigh.
@@ -223,10 +224,8 @@ RULES_OPTIMISM, LINEAR_OPTIMISM = 0.1, 0.8  # standard deviations
 KEPT_OPTIMISM = 0.8  # more of the rules', where sets stay the same
 CHANGE_VIGILANCE = 0.6  # the part of it that changing sets do without
 SET_LINEAR_VARIANCE = 0.05  # of the linear expert's own, since optimism explores too
-WELCOME_ODDS, WELCOME_TRIES = (
-    0.06,
-    12.0,
-)  # of all new ids together; more judge each sooner and better
+WELCOME_ODDS = 0.06  # of all new ids together; more judges each sooner
+WELCOME_TRIES = 12.0  # more judge each better
 WELCOME_ROWS = 2000  # by which those odds are half grown; a young agent explores enough anyway
 LEAST_KEPT = 0.03  # the part of them that is left where sets always change
 CROWD = 8.0  # more lets many rivals, new ones too, take more of the traffic

@@ -87,7 +87,7 @@ def explanation_among(
     for name, pair, size in zip(names, pairs, units(exposure, pairs).tolist(), strict=True):
         ((rate, causes),) = explanation(state, schema, [name], pair, coverage).values()
         effects = {cause: effect * size for cause, effect in causes.items()}
-        for slot in exposure.slots:
+        for slot in exposure.slots if size != exposure.typical else ():
             column = schema.fields[slot].name.removeprefix(PREFIX)
             effects[f"(in proportion to {column})"] = rate * (size - exposure.typical)
         outlooks[name] = Outlook(

@@ -89,7 +89,7 @@ def next_exploration(
         seen = max(square - mean**2, link.prior_variance * config.MIN_SIGNAL_FRACTION)
         prior = config.SIGNAL_PRIOR_ROWS
         signal = (prior * link.prior_variance + rows * seen) / (prior + rows)
-        exclusivity = math.exp(-((math.log(total) / config.EXCLUSIVE_WIDTH) ** 2))
+        exclusivity = math.exp(-((math.log(max(total, 1e-13)) / config.EXCLUSIVE_WIDTH) ** 2))
     blunting = 1 + config.SHARPNESS_DECAY * math.log1p(rows / config.SHARPNESS_ROWS)
     return Exploration(
         no_moments(),

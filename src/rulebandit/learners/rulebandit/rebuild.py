@@ -105,12 +105,13 @@ def rebuilt(evidence: Evidence, terms: list[KnownTerm], fields: list[Field], see
 
 def with_model(fit: Fit, model: KnownModel, fields: list[Field]) -> Fit:
     """With a stored model in place of the rules that were found, if the rows bear all its terms.
-    One search is a random draw, so this keeps the choices that the saved agent made."""
+    One search is a random draw, so this keeps the choices that the saved agent made. A curve's
+    steps are not independent, as `believed` takes terms to be, so there the refit stands."""
     terms = sorted(model.terms, key=lambda term: term.action)
     seeded = _with_terms(fit._replace(search=fit.search._replace(pool=root_pool())), terms, fields)
     if not fit.state.buffer.filled[0] or seeded.search.pool.size <= len(terms):
         return fit
-    if [*model.per] != fit.state.exposure.slots.tolist():
+    if fit.state.ordered or [*model.per] != fit.state.exposure.slots.tolist():
         return fit
     link, level = fit.state.link._replace(low=model.low, span=model.span), model.intercepts.mean()
     mean = np.concatenate([model.intercepts - level, [level], [term.weight for term in terms]])

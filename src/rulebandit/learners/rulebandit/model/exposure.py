@@ -5,7 +5,7 @@
 This holds for any positive attribute a, as it does for the exposure of a rate model (McCullagh and
 Nelder 1989, section 6.3), so a wrong choice costs only time. With the right one the model learns a
 chance of success, which is simpler and less noisy than the reward. The buffer then holds rewards
-per unit. A candidate whose attribute is missing or not positive counts as having a typical one.
+per unit. A candidate whose attribute is missing or negative counts as having a typical one.
 
 Our own heuristic: an attribute is taken once dividing by it leaves a small part of the variance of
 the logarithms of the rewards that are not 0, provided that many are 0.
@@ -80,6 +80,8 @@ def _fill(exposure: Exposure, pairs: Floats, each: Floats, rates: Floats) -> Non
 def unit(exposure: Exposure, pair: Floats) -> float:
     """a, or 1 if there is no exposure."""
     cell = pair[exposure.slots[0]] if exposure.slots.size else 1.0
+    if cell == 0.0:
+        return exposure.typical * config.FREE_UNITS
     return float(cell) if _LEAST < cell < _MOST else exposure.typical
 
 

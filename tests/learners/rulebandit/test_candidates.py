@@ -126,7 +126,7 @@ def no_effects(patch):
 
 
 def no_crosses(patch):
-    patch.setattr(config, "MAX_INPUTS", 0)
+    patch.setattr(config, "MAX_INPUTS", 1)
 
 
 def passing_quality(random, step):

@@ -172,11 +172,12 @@ def _check(saved: Checkpoint, splits: Splits, evidence: Evidence, slots: int) ->
     _require([linear.in_view for linear in experts.linear] == [0, 1], "experts.linear")
     _require(experts.stacking.awake[0] and experts.stacking.weights[0], "experts.stacking")
     paired, crosses = evidence.controls.among_candidates, len(experts.crosses.contexts)
-    _require(paired == bool(saved.effects.keys.size) == bool(saved.choices.marks.size), "effects")
+    _require(paired == bool(saved.effects.keys.size), "effects")
     _require(bool(crosses) == (paired and in_use(experts)), "experts.crosses")
     inputs = crosses or len(experts.features.variances)
     _require(experts.linear[0].mean.shape[1] == inputs, "experts.linear")
     _require(crosses or not (paired and experts.stacking.weights[1:].any()), "experts.stacking")
+    _require(saved.choices.marks.size == evidence.controls.marks.size, "choices")
     _require(saved.exposure.slots.size <= paired, "exposure")
     _require(saved.payoff <= 1, "payoff")
 

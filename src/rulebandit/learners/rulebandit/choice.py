@@ -147,7 +147,8 @@ def _predict(
 def _set_odds(state: RuleBanditState, each: _Weighed, scratch: SetScratch) -> None:
     link, odds, usual = state.link, each.odds, state.exploration
     fraction, rivals = linear_fraction(state.experts.stacking.weights), max(odds.size - 1, 1)
-    kept = min(odds.size / max(state.variety, 1), 1.0)  # about how much of one set is in the next
+    breadth = odds.size / max(state.variety, 1)
+    kept = min(breadth, config.FLOOD / breadth, 1.0)  # about how much of the set will be met again
     leader = _hopeful_leader(state, fraction, kept, each, scratch)
     _set_gap_variances(state, fraction, leader, each, scratch)
     lead = unscaled(link, logistic(each.scores[leader]))
@@ -158,7 +159,7 @@ def _set_odds(state: RuleBanditState, each: _Weighed, scratch: SetScratch) -> No
     exploration = _for_set(state, odds.size, 1.0 - kept)
     find_odds(exploration, link, each.scores, each.costs, leader, uncertainty, 0.0, odds)
     _thin_crowd(each.hopes, leader, odds)
-    _welcome_new(state, each.id_tries, kept, odds)
+    _welcome_new(state, each.id_tries, min(breadth, 1.0), odds)
     least = max(usual.min_odds, probe_odds(state.monitor, 0)) / rivals
     for k in range(odds.size):
         odds[k] = max(odds[k], least)

@@ -219,6 +219,7 @@ VARIETY_ROWS = 2000  # more count a larger catalogue, and cost time
 SET_SHARPENING, CHANGE_SHARPENING = 0.75, 4.25  # more are greedier: always, and where sets change
 EXPERTS_CHANGE = 0.4  # the least change, where experts carry the weight and there is no curve
 SET_AGEING, CHANGE_AGEING = 2.0, 10.0  # more lower the floor under the odds, always and there
+FLOOD = 3.0  # a set so many times larger than all that were taken counts as changing too
 USUAL_SET = 20  # a larger one gets no more of that floor in all
 RULES_OPTIMISM, LINEAR_OPTIMISM = 0.1, 0.8  # standard deviations
 KEPT_OPTIMISM = 0.8  # more of the rules', where sets stay the same

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Val
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import repeat
+from operator import countOf
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,11 +113,14 @@ def id_text(value: Any) -> str | None:
 
 def as_records(candidates: Sequence[Any]) -> tuple[Sequence[Any], list[str | None]]:
     """Candidates as plain dicts whose ids are text, and those ids."""
-    if set(map(type, candidates)) != {dict}:
+    if countOf(map(type, candidates), dict) < len(candidates):
         candidates = [dict(as_context(_checked_candidate(each))) for each in candidates]
     ids: list[Any] = [*map(dict.get, candidates, repeat(ID))]
-    types = set(map(type, ids))
-    if types != {type(None)} and (types != {str} or not all(map(str.strip, ids))):
+    try:
+        plain = all(map(str.strip, ids))
+    except TypeError:
+        plain = countOf(map(type, ids), NoneType) == len(ids)
+    if not plain:
         ids = list(map(id_text, ids))
         candidates = [each | {ID: name} for each, name in zip(candidates, ids, strict=True)]
     return candidates, ids

@@ -100,7 +100,7 @@ class Layout(NamedTuple):
 class PairSchema(Schema):
     """The fields of a pair. Each side has a schema of its own, which shares their categories."""
 
-    _laid_out: list[int] | None  # how many categories the matched columns had at the last layout
+    _laid_out: int | None  # how many categories the matched columns had at the last layout
 
     def __init__(self, fields: list[Field] | None = None) -> None:
         self._take(fields or [Key(f"{PREFIX}(key)", "blank")])
@@ -135,9 +135,7 @@ class PairSchema(Schema):
         self.candidate.encode(record)
         x = self.context.encode(context, partial(self._add_columns, widen))
         own = self.candidate.encode(record, partial(self._add_attributes, widen))
-        row = np.empty((1, 1 + len(own)))
-        row[0, 0], row[0, 1:] = digests(ids)[0], own
-        return self.joined_set(x, row)[0]  # type: ignore[no-any-return]
+        return self.joined_set(x, np.array([digests(ids) + own.tolist()]))[0]  # type: ignore[no-any-return]
 
     def encode_sets(
         self, contexts: Table, candidates: Any, widen: Widen | None = None
@@ -218,7 +216,7 @@ class PairSchema(Schema):
 
     @property
     def layout(self) -> Layout:
-        counts = [len(self.fields[slot].codes) for slot in self._matched]
+        counts = sum(map(len, self._matched_codes))
         if counts != self._laid_out:
             self._layout, self._laid_out = self._new_layout(), counts
         return self._layout
@@ -290,6 +288,7 @@ class PairSchema(Schema):
         ]
         sides = {side for relation in self._related for side in relation[2:]}
         self._matched = [slot for slot in sorted(sides) if fields[slot].kind == "text"]
+        self._matched_codes = [fields[slot].codes for slot in self._matched]
         self._laid_out = None
 
     def __setstate__(self, saved: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ import math
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from operator import call, itemgetter, pos
+from operator import call, countOf, itemgetter, pos
 from typing import Any, ClassVar
 from zlib import crc32
 
@@ -163,22 +163,23 @@ class Schema:
         """Code some dicts after a `first` column, and list the slots that may hold a text with no
         code. Gives None if they have a new column, or a cell that does not fit."""
         width, codes, unsure = len(self.fields), [*first], []
-        if set(map(len, records)) != {width}:
+        if countOf(map(len, records), width) < len(records):
             records = [self._blanks | record for record in records]
-            if set(map(len, records)) != {width}:
+            if countOf(map(len, records), width) < len(records):
                 return None
         try:
             columns = zip(*map(self._cells, records), strict=True)
             for slot, lookup, cells in zip(range(width), self._lookups, columns, strict=False):
                 try:
-                    codes += [*map(lookup, cells)]
+                    codes += map(lookup, cells)
                 except (KeyError, TypeError):
-                    codes += map(self.fields[slot].code_of, cells)
+                    codes[(1 + slot) * len(cells) :] = map(self.fields[slot].code_of, cells)
                     unsure.append(slot)
             packed = struct.pack(f"{len(codes)}d", *codes)
         except (KeyError, TypeError, ValueError, struct.error):
             return None
-        unsure += [slot for slot, _ in self._crowded if slot not in unsure]
+        if self._crowded:
+            unsure = sorted({*unsure, *dict(self._crowded)})
         return np.ndarray((len(records), width + 1), np.float64, packed, order="F").copy(), unsure
 
     def admit_records(self, records: Sequence[Any], rows: Floats, slots: list[int]) -> None:

@@ -22,8 +22,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulebandit.core.arrays import Flags, Floats, Singles
-from rulebandit.core.jit import kernel, routine, unpinned
-from rulebandit.core.rng import Rng, choose
+from rulebandit.core.jit import kernel, pinned, routine, unpinned
+from rulebandit.core.rng import NO_RNG, Rng, choose
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.drift.marks import mark
 from rulebandit.learners.rulebandit.drift.monitor import probe_odds
@@ -46,6 +46,7 @@ from rulebandit.learners.rulebandit.model.softmax import INDEPENDENT
 from rulebandit.learners.rulebandit.model.stacking import RULES
 from rulebandit.learners.rulebandit.model.tails import tail_mean
 from rulebandit.learners.rulebandit.state import RuleBanditState
+from rulebandit.tables.candidates import MAX_CANDIDATES
 from rulebandit.tables.pairs import KEY_SLOT, CodedSets, Layout, place_candidate, place_context
 
 
@@ -73,15 +74,36 @@ class _Weighed(NamedTuple):
     odds: Floats
 
 
-def set_scratch(state: RuleBanditState, candidates: int) -> SetScratch:
-    return SetScratch(
-        np.zeros((len(_Weighed._fields), candidates)),
-        np.empty((candidates, len(state.rules.tries)), np.bool_),
-        np.empty((candidates, len(state.experts.crosses.factors)), np.float32),
-    )
+class Weigher:
+    """Runs the compiled code below for one agent, and keeps its scratch between calls."""
+
+    def __init__(self, state: RuleBanditState, layout: Layout) -> None:
+        self._prepare(state, 0)
+        sets = CodedSets(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 2), np.int64))
+        self._run = pinned(
+            _weigh_sets, state, layout, sets, self._scratch, NO_RNG, np.empty((0, 2))
+        )
+
+    def weigh(
+        self, state: RuleBanditState, layout: Layout, sets: CodedSets, rng: Rng, out: Floats
+    ) -> None:
+        """Fill `out` with each set's drawn position and its probability; or, given no `rng`, with
+        each pair's expected reward and its score."""
+        size = min(len(sets.candidates), MAX_CANDIDATES)
+        if state is not self._state or size > len(self._scratch.held):
+            self._prepare(state, size)
+        self._run(state, layout, sets, self._scratch, rng, out)
+
+    def _prepare(self, state: RuleBanditState, size: int) -> None:
+        self._scratch = SetScratch(
+            np.zeros((len(_Weighed._fields), size)),
+            np.empty((size, len(state.rules.tries)), np.bool_),
+            np.empty((size, len(state.experts.crosses.factors)), np.float32),
+        )
+        self._state = state
 
 
-def weigh_sets(
+def _weigh_sets(
     kind: Any,
     address: int,
     layout: Layout,
@@ -90,8 +112,6 @@ def weigh_sets(
     rng: Rng,
     out: Floats,
 ) -> None:
-    """Fill `out` with each set's drawn position and its probability; or, given no `rng`, with each
-    pair's expected reward and its score."""
     state, row = unpinned(kind, address), 0
     width = layout.context_slots.size + layout.candidate_slots.size + len(layout.relations)
     pair = state.work.pair[:width]

@@ -1,19 +1,18 @@
 """What `Learner` asks of RuleBandit behind a user's call: upkeep, offers, and the saved parts."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from rulebandit.core.actions import CANDIDATES, Actions
 from rulebandit.core.arrays import Flags, Floats
 from rulebandit.core.errors import real, whole
-from rulebandit.core.jit import pinned
 from rulebandit.core.rng import NO_RNG, Rng
 from rulebandit.learners.base import Learner
 from rulebandit.learners.feedback import Feedback
 from rulebandit.learners.rulebandit import checkpoint, config
-from rulebandit.learners.rulebandit.choice import set_scratch, weigh_sets
+from rulebandit.learners.rulebandit.choice import Weigher
 from rulebandit.learners.rulebandit.drift.marks import mark_rows
 from rulebandit.learners.rulebandit.drift.order import is_sorted
 from rulebandit.learners.rulebandit.fit import Fit, thinned
@@ -37,7 +36,6 @@ from rulebandit.learners.rulebandit.storage import (
     written_model,
 )
 from rulebandit.learners.storage import Stored
-from rulebandit.tables.candidates import MAX_CANDIDATES
 from rulebandit.tables.pairs import CodedSets, PairSchema
 from rulebandit.tables.schema import Field, Schema
 
@@ -99,16 +97,13 @@ class Engine(Learner):
         return self._weigh(sets, NO_RNG, sets.sizes.sum())
 
     def _weigh(self, sets: CodedSets, rng: Rng, rows: int) -> Floats:
-        out, schema = np.empty((rows, 2)), self._chooser().schema
-        scratch = set_scratch(self.state, min(len(sets.candidates), MAX_CANDIDATES))
-        self._weigh_sets(self.state, schema.layout, sets, scratch, rng, out)
+        out, schema = np.empty((rows, 2)), cast(PairSchema, self.schema)
+        self._weigher.weigh(self.state, schema.layout, sets, rng, out)
         return out
 
     @cached_property
-    def _weigh_sets(self) -> Any:
-        sets = CodedSets(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 2), np.int64))
-        layout, scratch = self._chooser().schema.layout, set_scratch(self.state, 0)
-        return pinned(weigh_sets, self.state, layout, sets, scratch, NO_RNG, np.empty((0, 2)))
+    def _weigher(self) -> Weigher:
+        return Weigher(self.state, self._chooser().schema.layout)
 
     def _hear(self, sets: CodedSets, chosen: Floats) -> None:
         taken = self._expect(self._chooser().schema.split(chosen, np.arange(len(chosen) + 1)))[:, 0]

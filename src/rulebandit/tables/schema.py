@@ -168,12 +168,12 @@ class Schema:
             if countOf(map(len, records), width) < len(records):
                 return None
         try:
-            columns = zip(*map(self._cells, records), strict=True)
-            for slot, lookup, cells in zip(range(width), self._lookups, columns, strict=False):
+            for slot, cell in enumerate(self._getters):
                 try:
-                    codes += map(lookup, cells)
+                    codes += map(self._lookups[slot], map(cell, records))
                 except (KeyError, TypeError):
-                    codes[(1 + slot) * len(cells) :] = map(self.fields[slot].code_of, cells)
+                    del codes[(1 + slot) * len(records) :]
+                    codes += map(self.fields[slot].code_of, map(cell, records))
                     unsure.append(slot)
             packed = struct.pack(f"{len(codes)}d", *codes)
         except (KeyError, TypeError, ValueError, struct.error):
@@ -296,6 +296,7 @@ class Schema:
         self._reset()
         self._pack = struct.Struct(f"{len(fields)}d").pack_into
         self._lookups = [_lookup(known) for known in fields]
+        self._getters = [itemgetter(known.name) for known in fields]
         # A repeated name makes itemgetter return a tuple even for one column; `map` drops it.
         self._cells = itemgetter(*self.slots, *[*self.slots][:1]) if fields else tuple
 

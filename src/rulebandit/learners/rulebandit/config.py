@@ -172,7 +172,7 @@ MIN_RELATION_ROWS, MIN_RELATED_ROWS = 12, 3  # in all, and on each side of a rel
 RELATION_ROWS, RELATION_CELLS = 16_000, 1_500_000  # more find a weaker one, and cost time
 
 # The sample of sets. More judge a scorecard better, and take memory.
-SAMPLED_PAIRS, SAMPLED_CELLS, MIN_SAMPLED_PAIRS = 100_000, 1_000_000, 2000
+SAMPLED_PAIRS, SAMPLED_CELLS, MIN_SAMPLED_PAIRS = 60_000, 1_000_000, 2000
 SAMPLED_SETS, MAX_SAMPLED_SET = 10_000, 200
 SAMPLED_BEST = 40  # of a larger set; more show the choice better, and fewer its alternatives
 MIN_SAMPLE_RATE = 1 / 32  # less spans a longer past

@@ -191,6 +191,7 @@ MIN_SAVING = 0.5  # of squared error, for any expert to stay awake; likewise
 PROOF_ROWS, MAX_PROOF = 5000, 2.0  # plus a standard error for each 5,000 rows, up to 2
 TRIAL_STEPS = 1000  # that woken experts get; more is fairer to slow learners, and costs time
 MAX_REST_BUFFERS = 10  # the longest sleep; likewise
+PAIR_REST = 2  # times as long, since a trial costs time for every candidate
 MIN_EXPERT_ROWS = 8
 
 # Exploration. Each constant buys a chance of a better action with reward now.

@@ -1,9 +1,9 @@
 """After each search: put useless experts to sleep, give sleepers a trial, and refit the rest.
 
-Sleepers get a trial each time that the number of steps doubles. Features are chosen afresh, and
-the linear expert relearns them, each time that the buffer has grown by half. The kernel weighs a
-column by how much the terms and the linear slopes use it, a cheap stand-in for automatic relevance
-determination (Neal 1996). All of this is our own heuristic.
+Sleepers get a trial each time that the number of steps doubles, or for pairs triples. Features are
+chosen afresh, and the linear expert relearns them, each time that the buffer has grown by half. The
+kernel weighs a column by how much the terms and the linear slopes use it, a cheap stand-in for
+automatic relevance determination (Neal 1996). All of this is our own heuristic.
 """
 
 from typing import NamedTuple
@@ -62,7 +62,8 @@ def refit_experts(
     if rested >= config.TRIAL_STEPS:
         proof = min(rows.size / config.PROOF_ROWS, config.MAX_PROOF)
         stacking = pruned(stacking, trials.reviewed_at / steps, proof)
-    rest = min(trials.woken_at, config.MAX_REST_BUFFERS * rows.size)
+    rest = trials.woken_at * (config.PAIR_REST if variety else 1)
+    rest = min(rest, config.MAX_REST_BUFFERS * rows.size)
     usable = usable_parts(actions)
     if waking := not stacking.awake[usable].all() and rested >= rest:
         stacking = woken(stacking, usable, not trials.woken_at and rows.size < config.TRIAL_STEPS)

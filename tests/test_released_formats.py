@@ -40,6 +40,15 @@ def test_a_policy_gives_the_same_actions(folder, facts):
     assert list(policy.apply(facts["visitors"])) == facts["applied"]
 
 
+@pytest.mark.parametrize("folder", range(2, FORMAT + 1), indirect=True)
+def test_an_agent_of_candidates_expects_the_same_and_a_scorecard_gives_the_same_points(folder):
+    reader, articles, expected = json.loads((folder / "offer.json").read_text()).values()
+    agent = rb.load(folder / "candidates.npz")
+    assert agent.expected(reader, candidates=articles) == pytest.approx(expected, abs=1e-4)
+    card = rb.Scorecard.load(folder / "scorecard.json")
+    assert card.points([reader], candidates=articles).tolist() == [20, 5]
+
+
 def test_a_journal_keeps_its_decisions_and_rewards(folder, facts, tmp_path):
     with rb.Journal(shutil.copytree(folder / "journal", tmp_path / "journal")) as journal:
         assert journal.agent().steps == 40

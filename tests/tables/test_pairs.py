@@ -18,7 +18,8 @@ from rulebandit import InputError
 from rulebandit.tables import schema
 from rulebandit.tables.candidates import as_sets, first_highest, from_long, id_text, picked
 from rulebandit.tables.frames import as_table
-from rulebandit.tables.pairs import KEY_SLOT, SIGNS, PairSchema, Relation
+from rulebandit.tables.joining import SIGNS
+from rulebandit.tables.pairs import KEY_SLOT, PairSchema, Relation
 
 CELLS = {
     "kind": st.sampled_from(["a", "b", "c", "é", " "]),

@@ -19,7 +19,8 @@ from rulebandit.tables.candidates import (
     picked,
 )
 from rulebandit.tables.frames import aligned, as_table
-from rulebandit.tables.pairs import CodedSets, PairSchema
+from rulebandit.tables.joining import CodedSets
+from rulebandit.tables.pairs import PairSchema
 from rulebandit.tables.schema import Field
 
 _HEARD_AT_ONCE = 512

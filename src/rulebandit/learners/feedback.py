@@ -7,7 +7,7 @@ import numpy as np
 from rulebandit.core.actions import ANY_ACTION, REMOVED, Actions, as_list
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.core.errors import InputError
-from rulebandit.tables.pairs import CodedSets
+from rulebandit.tables.joining import CodedSets
 from rulebandit.tables.selection import selected
 
 

@@ -18,7 +18,8 @@ from rulebandit.core.errors import InputError
 from rulebandit.core.saving import flattened, rebuilt, stored_class
 from rulebandit.core.shapes import Shape, Sizes, checked
 from rulebandit.tables.candidates import PREFIX
-from rulebandit.tables.pairs import SIGNS, Attribute, PairSchema, Relation
+from rulebandit.tables.joining import SIGNS
+from rulebandit.tables.pairs import Attribute, PairSchema, Relation
 from rulebandit.tables.schema import LOWEST_CODE, MAX_COLUMNS, OTHER, Field, Schema
 from rulebandit.tables.table import Kind
 

@@ -5,17 +5,17 @@ A pair has a slot for each column of the context, for each attribute of the cand
 which needs no list of the ids that have been seen.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from itertools import islice, pairwise
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from rulebandit.core.arrays import Floats, Ints
 from rulebandit.core.errors import InputError
-from rulebandit.core.jit import entry, kernel, pinned, routine, unpinned
+from rulebandit.core.jit import pinned
 from rulebandit.tables.candidates import (
     ID,
     PREFIX,
@@ -27,14 +27,19 @@ from rulebandit.tables.candidates import (
     check_set,
 )
 from rulebandit.tables.frames import as_table
+from rulebandit.tables.joining import (
+    NOT_TEXT,
+    SIGNS,
+    CodedSets,
+    Layout,
+    join_once,
+    join_sets,
+    relate_rows,
+)
 from rulebandit.tables.schema import MAX_COLUMNS, OTHER, Field, Schema, Widen, digests
 from rulebandit.tables.table import Table
 
 KEY_SLOT = 0
-SIGNS = ("=", "<=", "<")
-EQUAL, AT_MOST, UNDER = range(len(SIGNS))
-_NOT_TEXT = -1
-_PART_PAIRS = 1 << 15
 
 
 class Key(Field):
@@ -58,43 +63,8 @@ class Relation(Field):
 
     @classmethod
     def of(cls, attribute: str, sign: str, column: str) -> "Relation":
-        return cls(
-            f"{PREFIX}{attribute} {sign} {column}", "boolean", {}, {}, attribute, sign, column
-        )
-
-
-class CodedSets(NamedTuple):
-    """Contexts and their candidates, each coded by its own side's schema."""
-
-    contexts: Floats  # (sets, columns)
-    candidates: Floats  # (candidates, 1 + attributes) the key comes first
-    bounds: Ints  # (sets, 2) each set's first candidate and its end; sets may share them
-
-    @property
-    def sizes(self) -> Ints:
-        return np.asarray(self.bounds[:, 1] - self.bounds[:, 0])
-
-    @property
-    def starts(self) -> Ints:
-        """Where each set's pairs start, when they stand one set after another."""
-        return np.concatenate([[0], self.sizes.cumsum()])
-
-    def take(self, which: Any) -> "CodedSets":
-        return CodedSets(self.contexts[which], self.candidates, self.bounds[which])
-
-    def parts(self) -> Iterator["CodedSets"]:
-        """A few sets at a time, which bounds memory and lets Ctrl-C through."""
-        cuts = np.flatnonzero(np.diff(self.starts[:-1] // _PART_PAIRS)) + 1
-        return (self.take(slice(*ends)) for ends in pairwise([0, *cuts, len(self.bounds)]))
-
-
-class Layout(NamedTuple):
-    """How compiled code puts a pair together."""
-
-    context_slots: Ints
-    candidate_slots: Ints
-    relations: Ints  # (relations, 6) slot, sign; then each side's slot, and start in `digests`
-    digests: Floats  # of the categories that are matched, since two columns' codes differ
+        name = f"{PREFIX}{attribute} {sign} {column}"
+        return cls(name, "boolean", attribute=attribute, sign=sign, column=column)
 
 
 class PairSchema(Schema):
@@ -135,7 +105,8 @@ class PairSchema(Schema):
         self.candidate.encode(record)
         x = self.context.encode(context, partial(self._add_columns, widen))
         own = self.candidate.encode(record, partial(self._add_attributes, widen))
-        return self.joined_set(x, np.array([digests(ids) + own.tolist()]))[0]  # type: ignore[no-any-return]
+        pair: Floats = self.joined_set(x, np.array([digests(ids) + own.tolist()]))[0]
+        return pair
 
     def encode_sets(
         self, contexts: Table, candidates: Any, widen: Widen | None = None
@@ -162,12 +133,11 @@ class PairSchema(Schema):
             )
         self.candidate.check(table := offer.table if isinstance(offer, CandidateSets) else offer)
         if chosen:
-            new = (
-                n
-                for n, c in chosen.columns.items()
-                if c.kind != "blank" and n not in self.candidate.slots
-            )
-            Schema([Field(name, chosen[name].kind) for name in new]).check(table)
+            new = [
+                Field(name, chosen[name].kind)
+                for name in chosen.columns.keys() - self.candidate.slots.keys()
+            ]
+            Schema([field for field in new if field.kind != "blank"]).check(table)
         return offer
 
     def pairs(self, contexts: Table, candidates: Any, widen: Widen | None = None) -> Floats:
@@ -177,7 +147,7 @@ class PairSchema(Schema):
     def joined(self, sets: CodedSets) -> Floats:
         """The pairs of coded sets, one set after another."""
         pairs = np.empty((sets.sizes.sum(), len(self.fields)))
-        _join_sets(self.layout, sets, pairs)
+        join_sets(self.layout, sets, pairs)
         return pairs
 
     def joined_set(self, context: Floats, candidates: Floats) -> Floats:
@@ -188,7 +158,7 @@ class PairSchema(Schema):
 
     @cached_property
     def _join_set(self) -> Any:
-        return pinned(_join_once, self.layout, np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
+        return pinned(join_once, self.layout, np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
 
     def split(self, pairs: Floats, starts: Ints) -> CodedSets:
         """The sets that `joined` makes these pairs of."""
@@ -199,7 +169,7 @@ class PairSchema(Schema):
 
     def relate(self, pairs: Floats) -> None:
         """Set the relations' slots of some pairs from their other slots."""
-        _relate_rows(self.layout, pairs)
+        relate_rows(self.layout, pairs)
 
     def up_to_date(self, rows: Floats) -> Floats:
         pairs = np.full((len(rows), len(self.fields)), np.nan)
@@ -225,7 +195,7 @@ class PairSchema(Schema):
         known = [self._digests_of(slot) for slot in self._matched]
         starts = dict(zip(self._matched, np.cumsum([0, *map(len, known)]).tolist(), strict=False))
         relations = [
-            (slot, sign, own, starts.get(own, _NOT_TEXT), other, starts.get(other, _NOT_TEXT))
+            (slot, sign, own, starts.get(own, NOT_TEXT), other, starts.get(other, NOT_TEXT))
             for slot, sign, own, other in self._related
         ]
         return Layout(
@@ -257,9 +227,8 @@ class PairSchema(Schema):
 
     def _add_attributes(self, widen: Widen, side: list[Field]) -> None:
         new = _digested(side[len(self.candidate.fields) :])
-        self._add(
-            widen, _digested([Attribute(PREFIX + f.name, f.kind, f.codes, f.counts) for f in new])
-        )
+        joined: list[Field] = [Attribute(PREFIX + f.name, f.kind, f.codes, f.counts) for f in new]
+        self._add(widen, _digested(joined))
 
     def _add(self, widen: Widen, new: Sequence[Field]) -> None:
         for name in (field.name for field in new if field.name in self.slots):
@@ -320,65 +289,3 @@ def _whole(size: int) -> Ints:
 
 def _needs_candidates() -> InputError:
     return InputError("this agent has no list of actions; give it candidates=[...] to choose among")
-
-
-@kernel
-def related(attribute: Any, sign: int, column: Any) -> Any:
-    """Whether a relation holds, for two cells or two arrays of them."""
-    return ((attribute == column) & (sign != UNDER)) | ((attribute < column) & (sign != EQUAL))
-
-
-@kernel
-def place_context(layout: Layout, context: Floats, pair: Floats) -> None:
-    for column in range(layout.context_slots.size):
-        pair[layout.context_slots[column]] = context[column]
-
-
-@routine
-def place_candidate(layout: Layout, candidate: Floats, pair: Floats) -> None:
-    """Complete a pair whose context is in place."""
-    for column in range(layout.candidate_slots.size):
-        pair[layout.candidate_slots[column]] = candidate[column]
-    _relate(layout, pair)
-
-
-@kernel
-def _relate(layout: Layout, pair: Floats) -> None:
-    for relation in layout.relations:
-        own = _comparable(layout, pair[relation[2]], relation[3])
-        other = _comparable(layout, pair[relation[4]], relation[5])
-        known = own == own and other == other
-        pair[relation[0]] = 1.0 * related(own, relation[1], other) if known else np.nan
-
-
-@kernel
-def _comparable(layout: Layout, cell: float, start: int) -> float:
-    if start == _NOT_TEXT:
-        return cell
-    return float(layout.digests[start + int(cell)]) if cell >= 0.0 else OTHER - 1.0 - cell
-
-
-@entry
-def _relate_rows(layout: Layout, pairs: Floats) -> None:
-    for i in range(len(pairs)):
-        _relate(layout, pairs[i])
-
-
-@entry
-def _join_sets(layout: Layout, sets: CodedSets, pairs: Floats) -> None:
-    row = 0
-    for i in range(len(sets.bounds)):
-        candidates = sets.candidates[sets.bounds[i, 0] : sets.bounds[i, 1]]
-        _join(layout, sets.contexts[i], candidates, pairs[row:])
-        row += len(candidates)
-
-
-def _join_once(kind: Any, address: int, context: Floats, candidates: Floats, pairs: Floats) -> None:
-    _join(unpinned(kind, address), context, candidates, pairs)
-
-
-@routine
-def _join(layout: Layout, context: Floats, candidates: Floats, pairs: Floats) -> None:
-    for k in range(len(candidates)):
-        place_context(layout, context, pairs[k])
-        place_candidate(layout, candidates[k], pairs[k])

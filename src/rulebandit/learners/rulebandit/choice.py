@@ -47,7 +47,8 @@ from rulebandit.learners.rulebandit.model.stacking import RULES
 from rulebandit.learners.rulebandit.model.tails import tail_mean
 from rulebandit.learners.rulebandit.state import RuleBanditState
 from rulebandit.tables.candidates import MAX_CANDIDATES
-from rulebandit.tables.pairs import KEY_SLOT, CodedSets, Layout, place_candidate, place_context
+from rulebandit.tables.joining import CodedSets, Layout, place_candidate, place_context
+from rulebandit.tables.pairs import KEY_SLOT
 
 
 class SetScratch(NamedTuple):

@@ -124,7 +124,7 @@ REPLAY_TRIAL_ROWS = 5000  # for an expert that has yet to show its worth
 # The kernel expert. More support vectors follow finer boundaries, and each costs time at each step.
 MAX_SUPPORT = 3072
 MIN_SUPPORT, SUPPORT_CELLS = 500, 100_000  # with many actions: 500 + 100,000 / actions
-MIN_PAIR_SUPPORT, PAIR_SUPPORT_CELLS = 500, 10_000  # for pairs: 500 + 10,000 / candidates taken
+PAIR_SUPPORT_CELLS = 10_000  # for pairs: 500 + 10,000 / candidates taken
 MIN_SURPRISE = 0.03  # the least error for which a row is kept
 REVISITS, MANY_SUPPORT = 2, 400  # old vectors solved again per new one; past so many, one
 EVICTION_DRAWS = 8  # more evict a weaker vector, and cost time

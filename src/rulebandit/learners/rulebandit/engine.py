@@ -36,7 +36,8 @@ from rulebandit.learners.rulebandit.storage import (
     written_model,
 )
 from rulebandit.learners.storage import Stored
-from rulebandit.tables.pairs import CodedSets, PairSchema
+from rulebandit.tables.joining import CodedSets
+from rulebandit.tables.pairs import PairSchema
 from rulebandit.tables.schema import Field, Schema
 
 

@@ -80,9 +80,7 @@ def refit_experts(
             experts, vectors = fresh, transformed(fresh.features, rows.contexts[places]).T
     most = min(config.MAX_SUPPORT, config.MIN_SUPPORT + config.SUPPORT_CELLS // actions)
     if variety:  # each vector costs time for every candidate
-        most = min(
-            config.MAX_SUPPORT, config.MIN_PAIR_SUPPORT + config.PAIR_SUPPORT_CELLS // variety
-        )
+        most = min(most, config.MIN_SUPPORT + config.PAIR_SUPPORT_CELLS // variety)
     room = max(min(len(kept) + rows.size // 2 + 4, most), len(kept))
     kernel = new_kernel(actions, _feature_weights(experts, relevance, columns), room, link.level)
     inherit(kernel, old, kept, vectors, scaled(link, rows.rewards[places]))

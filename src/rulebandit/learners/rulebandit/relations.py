@@ -22,17 +22,8 @@ from rulebandit.learners.rulebandit.fit import Fit
 from rulebandit.learners.rulebandit.model.link import scaled
 from rulebandit.learners.rulebandit.search.term_search import rebinned
 from rulebandit.tables.candidates import PREFIX
-from rulebandit.tables.pairs import (
-    AT_MOST,
-    EQUAL,
-    SIGNS,
-    UNDER,
-    Attribute,
-    PairSchema,
-    Relation,
-    related,
-    slots_of,
-)
+from rulebandit.tables.joining import AT_MOST, EQUAL, SIGNS, UNDER, related
+from rulebandit.tables.pairs import Attribute, PairSchema, Relation, slots_of
 from rulebandit.tables.schema import Field
 
 
@@ -41,7 +32,7 @@ def with_relations(fit: Fit, schema: PairSchema) -> tuple[Fit, PairSchema]:
     fields, used = [*schema.fields], set(fit.state.rules.literals["slot"].tolist())
     held = slots_of(fields, Relation)
     free = [*range(len(fields), len(fields) + config.MAX_RELATIONS - len(held))]
-    idle = sorted(set(held) - used)
+    idle = sorted(set(held) - used - set(fit.state.experts.features.slots.tolist()))
     free += np.roll(idle, fit.state.buffer.steps).astype(int).tolist()
     for slot, relation in zip(free[: config.NEW_RELATIONS], _promising(fit, schema), strict=False):
         fields[slot : slot + 1] = [relation]

@@ -14,7 +14,8 @@ import numpy as np
 
 from rulebandit.core.arrays import Flags, Floats, Ints
 from rulebandit.learners.rulebandit import config
-from rulebandit.tables.pairs import CodedSets, PairSchema
+from rulebandit.tables.joining import CodedSets
+from rulebandit.tables.pairs import PairSchema
 
 _GOLDEN = (5**0.5 - 1) / 2
 

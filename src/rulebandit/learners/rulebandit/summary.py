@@ -30,7 +30,8 @@ from rulebandit.rules.policy import Policy
 from rulebandit.rules.rule_list import distil
 from rulebandit.rules.scorecard import Scorecard
 from rulebandit.rules.scorecard_search import distil_scorecard
-from rulebandit.tables.pairs import CodedSets, PairSchema
+from rulebandit.tables.joining import CodedSets
+from rulebandit.tables.pairs import PairSchema
 from rulebandit.tables.schema import OTHER, Schema
 
 

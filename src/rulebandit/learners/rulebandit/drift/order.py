@@ -11,7 +11,6 @@ from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.model.link import Link
 from rulebandit.learners.rulebandit.replay_buffer import Rows
 from rulebandit.tables.binning import MAX_BINS, Binning, binned, fit_binning
-from rulebandit.tables.pairs import slots_of
 from rulebandit.tables.schema import Field
 
 _MIN_UNLIKE = 4
@@ -41,7 +40,7 @@ def is_sorted(
 
 def in_context(fields: list[Field], binning: Binning) -> Flags:
     """Which columns are the context's. A candidate's come and go, and shift with the policy."""
-    return np.isin(binning.slots, slots_of(fields, Field))
+    return np.array([type(field) is Field for field in fields], np.bool_)[binning.slots]
 
 
 def dries_up(cells: Array) -> bool:

@@ -46,9 +46,9 @@ def rules_alone() -> Stacking:
 
 def usable_parts(actions: int) -> Flags:
     """One action has no rivals, and so no SOFTMAX view."""
-    return np.isin(np.arange(PARTS), (LINEAR + SOFTMAX, KERNEL + SOFTMAX), invert=True) | (
-        actions > 1
-    )
+    usable = np.ones(PARTS, np.bool_)
+    usable[LINEAR + SOFTMAX] = usable[KERNEL + SOFTMAX] = actions > 1
+    return usable
 
 
 def woken(stacking: Stacking, usable: Flags, at_start: bool) -> Stacking:

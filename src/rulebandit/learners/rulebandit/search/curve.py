@@ -16,21 +16,29 @@ import numpy as np
 from rulebandit.core.arrays import Flags, Floats
 from rulebandit.learners.rulebandit import config
 from rulebandit.learners.rulebandit.model.action_coding import SHARED
-from rulebandit.learners.rulebandit.search.pool import Pool, blank_pool
+from rulebandit.learners.rulebandit.search.pool import Pool, blank_pool, joined
 from rulebandit.learners.rulebandit.search.splits import Splits
 
 NO_CURVE = -1
 
 
-def steps_along(splits: Splits, slot: int) -> Pool:
-    """A term for each threshold of a slot, or for an even pick of them."""
+def without_curve(splits: Splits, pool: Pool, slot: int) -> Pool:
+    return pool if slot == NO_CURVE else pool.take(~on_curve(splits, pool, slot))
+
+
+def with_curve(splits: Splits, pool: Pool, slot: int) -> Pool:
+    """With one term for each threshold of a slot, or for an even pick of them."""
+    if slot == NO_CURVE:
+        return pool
     numbers = np.flatnonzero(_rising(splits, slot))
     steps = blank_pool(len(numbers := numbers[:: 1 + len(numbers) // config.MAX_CURVE_STEPS]))
     steps.terms[:, 0], steps.scopes[:], steps.sampled[:] = numbers, SHARED, 1
-    return steps
+    return joined(without_curve(splits, pool, slot), steps)
 
 
 def on_curve(splits: Splits, pool: Pool, slot: int) -> Flags:
+    if slot == NO_CURVE:
+        return np.zeros(pool.size, np.bool_)
     return np.asarray(
         (pool.lengths == 1) & np.append(_rising(splits, slot), False)[pool.terms[:, 0]]
     )

@@ -24,7 +24,8 @@ from rulebandit.learners.rulebandit.search.curve import (
     NO_CURVE,
     curve_precision,
     on_curve,
-    steps_along,
+    with_curve,
+    without_curve,
 )
 from rulebandit.learners.rulebandit.search.gram import Design, gram_of, set_fits
 from rulebandit.learners.rulebandit.search.pool import Pool, distinct, joined, root_pool
@@ -115,7 +116,7 @@ def searched(
     """Find the terms for a buffer's rows, and set their `fits` to what the terms alone expect.
     The `offsets` are the part of each row's score that the terms need not explain, and `curve` is
     the slot that is to have one."""
-    search = search._replace(pool=search.pool.take(~on_curve(search.splits, search.pool, curve)))
+    search = search._replace(pool=without_curve(search.splits, search.pool, curve))
     search, rows = _up_to_date(search, fields, buffer), buffer.rows
     splits, pool, rng = search.splits, search.pool, search.rng
     bitsets = bitsets_of(rows, link, actions, splits, search.bins)
@@ -125,7 +126,7 @@ def searched(
     if len(splits.columns):
         prior = fit_prior(splits, pool, actions, effort.shared_odds, precision, effort.discount)
         pool = joined(pool, propose(bitsets, splits, pool, prior, effort.breadth, rng))
-        pool = joined(pool.take(~on_curve(splits, pool, curve)), steps_along(splits, curve))
+        pool = with_curve(splits, pool, curve)
         log_odds = prior_log_odds(prior, splits, pool)
         log_odds[on_curve(splits, pool, curve)] = _CERTAIN
     masks = term_masks(bitsets, splits, pool.terms)
@@ -134,10 +135,10 @@ def searched(
     masks = masks.take(tried, 1)
     gram = gram_of(Design(bitsets, masks, coding_of(pool.scopes, pool.actions, actions)))
     precisions = np.where(tried > 0, precision, config.ROOT_PRECISION)
-    steps = np.flatnonzero(on_curve(splits, pool, curve))
-    thresholds = splits.literals["low"][pool.terms[steps, 0]]
-    precisions[steps] = config.ROOT_PRECISION
-    gram.terms[np.ix_(steps, steps)] += curve_precision(thresholds, link.prior_variance)
+    if (steps := on_curve(splits, pool, curve)).any():
+        thresholds = splits.literals["low"][pool.terms[steps, 0]]
+        precisions[steps] = config.ROOT_PRECISION
+        gram.terms[np.ix_(steps, steps)] += curve_precision(thresholds, link.prior_variance)
     base_precision = 1 / (search.base_variance * link.prior_variance)
     found = sample_posterior(
         gram, precisions, base_precision, log_odds[tried], pool.sampled, effort.passes, rng
@@ -145,7 +146,7 @@ def searched(
 
     squares = (found.mean**2 + found.covariance.diagonal()) / link.prior_variance
     bases, weights, prior_sum = squares[:actions], squares[actions + 1 :], config.VARIANCE_PRIOR
-    sparse = ~np.isin(found.kept, steps)
+    sparse = ~steps[found.kept]
     weights, inclusion = weights[sparse[1:]], found.inclusion[sparse]
     search = search._replace(
         pool=pool.take(found.kept)._replace(inclusion=found.inclusion, sampled=found.sampled),

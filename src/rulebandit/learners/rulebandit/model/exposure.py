@@ -3,7 +3,7 @@
     E[reward] = a * E[reward / a]
 
 This holds for any positive attribute a, as it does for the exposure of a rate model (McCullagh and
-Nelder 1989, section 6.3), so a wrong choice costs only time. With the right one the model learns a
+Nelder 1989), so a wrong choice costs only time. With the right one the model learns a
 chance of success, which is simpler and less noisy than the reward. The buffer then holds rewards
 per unit. A candidate whose attribute is missing or negative counts as having a typical one.
 

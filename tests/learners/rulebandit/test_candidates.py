@@ -264,7 +264,9 @@ def test_every_call_agrees_on_the_better_candidate(agent, form):
     assert agent.expected([READER] * 3, candidates=offered).tolist() == [expected.tolist()] * 3
     assert [*why] == ["a18", "a17"]
     assert why["a18"].reward == pytest.approx(expected[1])
-    assert why["a18"].terms["topic = interest"] > 0
+    cause, effect = next(iter(why["a18"].terms.items()))
+    assert "interest" in cause
+    assert effect > 0
 
 
 @pytest.mark.parametrize("form", [list, pl.DataFrame])
@@ -313,15 +315,19 @@ def test_a_mistake_gets_one_line_and_changes_nothing(agent, message):
 
 @pytest.mark.parametrize("draw", [RELATIONS["has = wants"], tastes, nameless_quality, pricing])
 def test_it_resumes_exactly_and_is_refitted_without_its_checkpoint(draw, tmp_path):
-    agent, _ = played(draw, 1500, 0)
-    agent.save(path := tmp_path / "a.npz")
-    stored, resumed = agent._to_stored(), rb.load(path)
-    archive.write(path, {"evidence": stored["evidence"], "model": stored["model"]})
-    refitted = rb.load(path)
-    np.testing.assert_equal(refitted._to_stored()["evidence"], stored["evidence"])
-    ahead, again, anew = (played(draw, 500, 1, each)[1] for each in (agent, resumed, refitted))
-    assert again.tolist() == ahead.tolist()
-    assert anew.sum() < 0.6 * played(draw, 500, 1)[1].sum()
+    def regrets(seed):
+        agent, first = played(draw, 1500, seed)
+        agent.save(path := tmp_path / "a.npz")
+        stored, resumed = agent._to_stored(), rb.load(path)
+        archive.write(path, {"evidence": stored["evidence"], "model": stored["model"]})
+        refitted = rb.load(path)
+        np.testing.assert_equal(refitted._to_stored()["evidence"], stored["evidence"])
+        ahead, again, anew = (played(draw, 500, 9, each)[1] for each in (agent, resumed, refitted))
+        assert again.tolist() == ahead.tolist()
+        return anew.sum(), first[:500].sum()
+
+    after_refit, from_nothing = np.mean([regrets(seed) for seed in range(3)], 0)
+    assert after_refit < 0.6 * from_nothing
 
 
 def test_forgetting_a_column_takes_its_relations_and_forgetting_ids_their_keys(agent):

@@ -172,7 +172,8 @@ class Source:
         for (column, name), kind in zip(labels.items(), kinds, strict=True):
             forced = name in text
             if kind == "text" or (forced and kind is None):
-                codings[column] = inference.text(column, as_written=kind == "text", asked=forced)
+                asked = forced or name in verbatim
+                codings[column] = inference.text(column, as_written=kind == "text", asked=asked)
             elif kind:
                 codings[column] = Coding(kind, column)
         separator, untyped = self._parts[0].separator, [c for c in labels if c not in codings]
